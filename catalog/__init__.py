@@ -1,0 +1,1 @@
+"""Items: reading files, the FAISS index, rounding with masks, the versioned store."""

@@ -1,0 +1,31 @@
+"""The vector space that a model and a catalog share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Rows = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class ItemSpace:
+    """How a model turns items into keys: the vectors that rounding scores by inner product.
+
+    A key is the item's unit latent (`latent_dim` numbers), then its unit text vector, then one prior.
+    `embed(ids, texts, latents)` gives (n, key_dim) keys; `latents` is None or (n, latent_dim), with a row
+    of NaN where the user supplied none. An item's key never depends on the other items in the call.
+    """
+
+    id: str  # equal ids mean equal keys, so models that share one can share catalogs
+    latent_dim: int
+    key_dim: int
+    embed: Callable[[Sequence[str], Sequence[str], Floats | None], Floats]
+
+
+def unit(vectors: Floats) -> Floats:
+    """Scale along the last axis to length 1; zero stays zero."""
+    length: Floats = np.sqrt(np.square(vectors).sum(-1, keepdims=True))
+    return vectors / np.maximum(length, np.float32(1e-9))

@@ -1,0 +1,1 @@
+"""DMSG turns a text prompt into a slate."""

@@ -1,0 +1,3 @@
+from dmsg.cli import main
+
+main(prog_name="dmsg")

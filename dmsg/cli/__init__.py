@@ -1,0 +1,53 @@
+"""The `dmsg` command. Each subcommand is the `command` of the module with its name, loaded on use."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from catalog.errors import DmsgError
+
+COMMANDS = ("serve", "generate", "catalog", "data", "train", "export", "evaluate")
+EXTRAS = {
+    **dict.fromkeys(
+        ("torch", "sentence_transformers", "onnx", "onnxscript", "gensim", "bm25s", "matplotlib", "scipy"), "train"
+    ),
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly on this one
+        except (DmsgError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+        except ModuleNotFoundError as error:
+            if (extra := EXTRAS.get((error.name or "").partition(".")[0])) is None:
+                raise
+            raise click.ClickException(
+                f"this command needs {error.name}, from the [{extra}] extra: "
+                f'run `pip install ".[{extra}]"` in a clone of DMSG'
+            ) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="dmsg")
+def main() -> None:
+    """Turn a text prompt into a slate: a playlist or a bundle whose items belong together.
+
+    \b
+    Examples:
+      dmsg generate "camera kit for travel"
+      dmsg serve --catalog products.csv
+    """

@@ -1,0 +1,1 @@
+"""HTTP: schemas, batching, catalog swap, metrics, the playground page."""
