@@ -1,0 +1,1 @@
+"""Data directories, and importers that make one from a public data set."""
