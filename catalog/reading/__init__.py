@@ -1,41 +1,32 @@
-"""Items from a file or from records."""
+"""Items from a file or from records. Every format becomes a sheet of text, and one set of rules reads it."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.csv
-
+from catalog.errors import CatalogError
 from catalog.items import MAX_ITEMS, Items
+from catalog.reading.formats import read_sheet
+from catalog.reading.names import Columns
+from catalog.reading.records import sheet_from_records
+from catalog.reading.report import ReadReport
+from catalog.reading.rows import items_from_sheet
 
-__all__ = ["MAX_ITEMS", "Columns", "ReadReport", "items_from_records", "read_items"]
+__all__ = ["MAX_ITEMS", "READER_VERSION", "Columns", "ReadReport", "items_from_records", "read_items"]
 
-
-@dataclass(frozen=True)
-class Columns:
-    id: str | None = None
-    title: str | None = None
-
-
-@dataclass(frozen=True)
-class ReadReport:
-    items: int
-
-    def lines(self) -> list[str]:
-        return [f"{self.items} items"]
+READER_VERSION = 1  # raise it when the same file would give other items: caches are keyed on it
+_AUTOMATIC = Columns()
 
 
-def read_items(path: Path, columns: Columns = Columns()) -> tuple[Items, ReadReport]:
-    options = pyarrow.csv.ConvertOptions(column_types={"id": pa.string()}, strings_can_be_null=True)
-    return items_from_records(pyarrow.csv.read_csv(path, convert_options=options).to_pylist(), columns)
+def read_items(path: Path, columns: Columns = _AUTOMATIC) -> tuple[Items, ReadReport]:
+    """Read CSV, TSV, JSON, JSON Lines, Parquet or a workbook. The content decides which, not the name."""
+    try:
+        return items_from_sheet(read_sheet(path, columns), columns)
+    except CatalogError as error:
+        raise CatalogError(f"{path.name}: {error}") from error
 
 
-def items_from_records(records: list[dict[str, Any]], columns: Columns = Columns()) -> tuple[Items, ReadReport]:
-    key, title = columns.id or "id", columns.title or "title"
-    titles = [str(record[title]) for record in records]
-    texts = [f"{t} by {r['artist']}" if r.get("artist") else t for t, r in zip(titles, records, strict=True)]
-    table = pa.table({"id": [str(record[key]) for record in records], "title": titles, "text": texts})
-    names = dict.fromkeys(name for record in records for name in record)
-    whole = pa.table({name: [record.get(name) for record in records] for name in names})
-    return Items(table, whole.drop_columns([key, title])), ReadReport(len(records))
+def items_from_records(
+    records: list[dict[str, Any]], columns: Columns = _AUTOMATIC
+) -> tuple[Items, ReadReport]:
+    """Read records by the rules for a JSON file."""
+    return items_from_sheet(sheet_from_records(records, "records"), columns)
