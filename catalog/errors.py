@@ -3,6 +3,7 @@
 DmsgError
 ├── RequestError   one field of a slate request is wrong
 ├── CatalogError   a catalog file, version or store cannot be used
+│   └── StoreError the store cannot be reached or written; the input may be fine
 ├── ModelError     a model package, checkpoint or device cannot be used
 └── DataError      a data directory or a source data set is wrong
 """
@@ -21,6 +22,10 @@ class RequestError(DmsgError):
 
 class CatalogError(DmsgError):
     """A catalog file, version or store cannot be used."""
+
+
+class StoreError(CatalogError):
+    """The store cannot be reached or written."""
 
 
 class ModelError(DmsgError):

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 Rows = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Progress = Callable[[str, int, int], None]  # stage, done, total
 
 
 @dataclass(frozen=True)
@@ -23,9 +25,14 @@ class ItemSpace:
     latent_dim: int
     key_dim: int
     embed: Callable[[Sequence[str], Sequence[str], Floats | None], Floats]
+    gpu: bool = False  # the model runs on a GPU, so large catalogs are searched there too
 
 
 def unit(vectors: Floats) -> Floats:
     """Scale along the last axis to length 1; zero stays zero."""
     length: Floats = np.sqrt(np.square(vectors).sum(-1, keepdims=True))
     return vectors / np.maximum(length, np.float32(1e-9))
+
+
+def silent(stage: str, done: int, total: int) -> None:
+    """The Progress that reports nothing."""

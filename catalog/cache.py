@@ -1,0 +1,66 @@
+"""What is kept in the user's cache folder: catalogs built from files, and model packages fetched from S3."""
+
+import logging
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_cache_path
+from xxhash import xxh3_128
+
+from catalog.build import build_catalog
+from catalog.catalog import Catalog
+from catalog.errors import CatalogError, StoreError
+from catalog.parts import checksum
+from catalog.reading import Columns, read_items
+from catalog.space import ItemSpace, Progress
+from catalog.store import Store
+
+log = logging.getLogger("dmsg.catalog")
+
+
+def open_file(
+    path: str | Path, space: ItemSpace, columns: Columns | None = None, progress: Progress | None = None
+) -> Catalog:
+    """A file's catalog. The cache is a store, so it is bounded, and only changed items are embedded again."""
+    path, columns = Path(path).expanduser(), columns or Columns()
+    store = Store(user_cache_path("dmsg") / "catalogs")
+    source = _fingerprint(path, space, columns)
+    with suppress(CatalogError):
+        for info in store.versions():
+            if info.source == source:
+                return store.open(space, info.version)
+
+    items, report = read_items(path, columns)
+    for line in report.lines():
+        log.info("%s", line)
+    unchanged = source == _fingerprint(path, space, columns)
+    try:
+        store.active()
+    except CatalogError:
+        shutil.rmtree(store.location, ignore_errors=True)  # its ledger is damaged, or another release's
+    try:
+        info = store.build(items, space, progress=progress, source=source if unchanged else None)
+        return store.open(space, info.version)
+    except StoreError as error:
+        log.warning("%s; the catalog will be embedded again at each start", error)
+        return build_catalog(items, space)
+
+
+def local_copy(location: str | Path) -> Path:
+    """A folder as it is, or the files under an s3:// URL fetched into the cache."""
+    if "://" not in str(location):
+        return Path(location).expanduser()
+    from catalog.bucket import mirror
+
+    return mirror(str(location), user_cache_path("dmsg") / "packages")
+
+
+def _fingerprint(path: Path, space: ItemSpace, columns: Columns) -> str:
+    """Covers the reader's own source, since another release may read the same file differently."""
+    reader = [checksum(file) for file in sorted((Path(__file__).parent / "reading").glob("*.py"))]
+    try:
+        content = checksum(path)
+    except OSError as error:
+        raise CatalogError(f"cannot read {path}: {error.strerror}") from error
+    return xxh3_128(repr((content, path.suffixes, columns, space.id, reader)).encode()).hexdigest()
