@@ -1,0 +1,129 @@
+"""`dmsg evaluate`: score a model on held-out slates, beside search and the paper's baselines."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import click
+import orjson
+
+from dmsg.cli.options import model_options
+from inference.request import MAX_SIZE, MAX_STEPS
+from training.evaluation.plan import MAX_DEFAULT_SIZE, TRAINED, Judge, Plan, Split
+
+DEFAULT = Plan()
+
+
+class ListOf(click.ParamType):
+    """Values with commas between them, or `none`."""
+
+    name = "list"
+
+    def __init__(self, each: click.ParamType) -> None:
+        self.each = each
+
+    def convert(
+        self, value: str, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[Any, ...]:
+        parts = [] if value == "none" else value.split(",")
+        return tuple(dict.fromkeys(self.each.convert(part.strip(), param, ctx) for part in parts))
+
+
+def _share(text: str) -> float:
+    if not 0 <= (value := float(text)) <= 1:  # click's FloatRange lets NaN through
+        raise ValueError(f"{text} is not between 0 and 1")
+    return value
+
+
+@click.command("evaluate")
+@click.argument("data_dir", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@model_options
+@click.option("--precision", type=click.Choice(["int8", "float"]), help="Default: the device's usual graph.")
+@click.option(
+    "--split", type=click.Choice(get_args(Split)), default=DEFAULT.split, help="The slates to score."
+)
+@click.option(
+    "--size",
+    type=click.IntRange(2, MAX_SIZE),
+    help=f"Items in a slate. Default: the model's length, up to {MAX_DEFAULT_SIZE}.",
+)
+@click.option(
+    "--judge",
+    type=click.Choice(get_args(Judge)),
+    help="What makes two items similar. Default: as for the model's own item vectors.",
+)
+@click.option(
+    "--max-prompts",
+    type=click.IntRange(min=1),
+    default=DEFAULT.max_prompts,
+    help="Score a fixed sample of this many slates when there are more.",
+)
+@click.option(
+    "--baselines",
+    type=ListOf(click.Choice(DEFAULT.baselines)),
+    default=", ".join(DEFAULT.baselines),
+    help="The systems to compare with, or `none`.",
+)
+@click.option(
+    "--freshness",
+    type=ListOf(click.types.FuncParamType(_share)),
+    default=",".join(map(str, DEFAULT.freshness)),
+    help="Freshness settings to score besides the default, or `none`.",
+)
+@click.option("--orders", is_flag=True, help="Add a table of the three orders.")
+@click.option(
+    "--steps",
+    type=ListOf(click.IntRange(1, MAX_STEPS)),
+    default="none",
+    help="Add a table of these step counts.",
+)
+@click.option("--quick", is_flag=True, help="Leave out the trained baselines and the freshness sweep.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, writable=True, path_type=Path),
+    help="The folder for evaluation.json and three plots. Default: a new one under evaluations/.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, and write files only if --out is given.")
+def command(
+    data_dir: Path,
+    model: Path | None,
+    device: str,
+    encoder: Path | None,
+    precision: Literal["int8", "float"] | None,
+    quick: bool,
+    out: Path | None,
+    as_json: bool,
+    **choices: Any,
+) -> None:
+    """Score a model on held-out slates, and say whether it beats search.
+
+    \b
+    Examples:
+      dmsg evaluate data/bundles --quick
+      dmsg evaluate my-slates --model my-model --out report
+      dmsg evaluate data/bundles --baselines none --orders --steps 1,5,10,50
+    """
+    from rich.console import Console
+
+    from dmsg.api import open_model
+    from training.evaluation.plots import save_plots
+    from training.evaluation.run import evaluate
+    from training.evaluation.tables import print_report
+
+    plan = Plan(**choices)
+    if quick:
+        plan = replace(plan, baselines=tuple(b for b in plan.baselines if b not in TRAINED), freshness=())
+    report = evaluate(data_dir, open_model(model, device=device, encoder=encoder, precision=precision), plan)
+
+    document = orjson.dumps(report, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+    if as_json:
+        click.echo(document, nl=False)
+    else:
+        print_report(report, Console())
+        out = out or Path("evaluations", time.strftime("%Y-%m-%d-%H%M%S"))
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+        (out / "evaluation.json").write_bytes(document)
+        save_plots(report, out)
+        click.echo(f"Wrote evaluation.json and three plots to {out}", err=True)
