@@ -1,4 +1,4 @@
-"""Between NumPy and Arrow without a copy. `pa.array` and `to_numpy` would import pandas where it is installed."""
+"""Between NumPy and Arrow. `pa.array` and `Array.to_numpy` would import pandas where it is installed."""
 
 from collections.abc import Sequence
 from typing import Any

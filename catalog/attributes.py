@@ -47,7 +47,7 @@ def kind_of(column: pa.Array) -> str:
 
 
 def convert(kind: str, value: object) -> Value:
-    """One value as a column of that kind would hold it, where the meaning is plain: "5" for 5, or 5 for "5"."""
+    """A value as that kind of column holds it, where the meaning is plain: "5" for 5, or 5 for "5"."""
     if isinstance(value, str | int | float) and not (isinstance(value, float) and not math.isfinite(value)):
         if kind in ("string", "list"):
             return value.strip() if isinstance(value, str) else str(value).lower().removesuffix(".0")

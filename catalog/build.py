@@ -63,8 +63,9 @@ def key_chunks(
         if previous is not None:
             rows = previous.rows(ids)
             known = rows >= 0
-            hashes = previous.gather(rows[known], lambda segment, local: segment.records.key_hashes[local])
-            known[known] = hashes == records.key_hashes[start : start + CHUNK][known]
+            known[known] = (
+                previous.key_hashes(rows[known]) == records.key_hashes[start : start + CHUNK][known]
+            )
             keys[known] = previous.keys(rows[known])
         new = np.flatnonzero(~known)
         texts = records.texts[start : start + CHUNK].to_pylist() if len(new) else []

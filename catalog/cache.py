@@ -12,7 +12,7 @@ from catalog.build import build_catalog
 from catalog.catalog import Catalog
 from catalog.errors import CatalogError, StoreError
 from catalog.parts import checksum
-from catalog.reading import Columns, read_items
+from catalog.reading import READER_VERSION, Columns, read_items
 from catalog.space import ItemSpace, Progress
 from catalog.store import Store
 
@@ -57,10 +57,8 @@ def local_copy(location: str | Path) -> Path:
 
 
 def _fingerprint(path: Path, space: ItemSpace, columns: Columns) -> str:
-    """Covers the reader's own source, since another release may read the same file differently."""
-    reader = [checksum(file) for file in sorted((Path(__file__).parent / "reading").glob("*.py"))]
     try:
         content = checksum(path)
     except OSError as error:
         raise CatalogError(f"cannot read {path}: {error.strerror}") from error
-    return xxh3_128(repr((content, path.suffixes, columns, space.id, reader)).encode()).hexdigest()
+    return xxh3_128(repr((content, columns, space.id, READER_VERSION)).encode()).hexdigest()

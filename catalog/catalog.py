@@ -1,6 +1,6 @@
 """One version of a catalog, as requests use it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from catalog.arrow import to_arrow, to_numpy
 from catalog.attributes import TYPES, Condition, describe, kind_of, matches, members, pack
 from catalog.exact import Shortlist
-from catalog.records import Hashes, Record, hash_texts
+from catalog.records import Hashes, Record, Records, hash_texts
 from catalog.segment import Segment
 from catalog.space import Floats, Mask, Rows
 
@@ -90,17 +90,23 @@ class Catalog:
         return rows if self.alive is None else np.where(self.alive[rows], rows, -1)
 
     def keys(self, rows: Rows) -> Floats:
-        return self.gather(rows, lambda segment, local: segment.keys[local])
+        return self._gather(rows, lambda segment, local: segment.keys[local])
 
     def text_hashes(self, rows: Rows) -> Hashes:
-        return self.gather(rows, lambda segment, local: segment.records.text_hashes[local])
+        return self._gather(rows, lambda segment, local: segment.records.text_hashes[local])
 
-    def records(self, rows: Rows) -> list[Record]:
-        first, last = self.segments[0].records, self.segments[-1].records
-        split = len(first)
-        return [first.record(row) if row < split else last.record(row - split) for row in map(int, rows)]
+    def key_hashes(self, rows: Rows) -> Hashes:
+        return self._gather(rows, lambda segment, local: segment.records.key_hashes[local])
 
-    def gather(self, rows: Rows, read: Callable[[Segment, Rows], NDArray[Any]]) -> NDArray[Any]:
+    def records(self, rows: Iterable[int]) -> list[Record]:
+        return [records.record(local) for records, local in map(self.locate, rows)]
+
+    def locate(self, row: int) -> tuple[Records, int]:
+        """The records that hold a row, and its row within them."""
+        base = self.segments[0].records
+        return (base, int(row)) if row < len(base) else (self.segments[1].records, int(row) - len(base))
+
+    def _gather(self, rows: Rows, read: Callable[[Segment, Rows], NDArray[Any]]) -> NDArray[Any]:
         """Something that each segment holds for each of its rows, in the order of `rows`."""
         if len(self.segments) == 1:
             return read(self.segments[0], rows)

@@ -9,6 +9,7 @@ from threadpoolctl import ThreadpoolController
 from catalog.space import Floats, Mask, Rows
 
 EXACT_LIMIT = 30_000  # items; beyond it a scan costs more than a search of the approximate index
+DEPTH = 24  # candidates for each slot in a first search, beyond the number of slots
 
 
 @dataclass(frozen=True)

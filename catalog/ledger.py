@@ -1,4 +1,4 @@
-"""A store's one mutable file: which versions it holds, their checksums, and the order they were activated in."""
+"""A store's one mutable file: its versions, their checksums, and the order they were activated in."""
 
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -21,6 +21,10 @@ class Part:
 
     folder: Annotated[str, Field(pattern=FOLDER_NAME)]
     checksums: dict[Annotated[str, Field(pattern=r"^\w+\.\w+$")], str]  # XXH3-128, by file name
+
+    @property
+    def version(self) -> str:
+        return self.folder.partition("-")[0]
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ def _limits(catalog: Catalog, controls: Controls, rows: Rows) -> list[Limit]:
 
 
 def _varied(catalog: Catalog, controls: Controls, rows: Rows, held: Rows) -> Rows:
-    """MAX_CANDIDATES of the rows, the greedy ones among them, drawn evenly from each way to clash with those."""
+    """MAX_CANDIDATES of the rows, drawn evenly from each way to clash with `held`, and the greedy ones."""
     both = np.concatenate([held, rows])
     clash, identity = np.zeros((2, len(both)), np.uint64)  # hashes: of the groups shared with `held`; of all
     rng = np.random.default_rng(0)

@@ -4,6 +4,7 @@ import hashlib
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
@@ -12,12 +13,13 @@ import numpy as np
 from xxhash import xxh3_128
 
 from catalog.catalog import NO_ROWS, Catalog, now
+from catalog.editing import Edit
 from catalog.errors import CatalogError
 from catalog.folder import Folder
 from catalog.ledger import Part, VersionInfo
 from catalog.records import Records
 from catalog.segment import Segment, read_segment, write_segment
-from catalog.space import Floats, ItemSpace, Progress, Rows
+from catalog.space import Floats, ItemSpace, Progress, Rows, silent
 
 if TYPE_CHECKING:
     from catalog.bucket import Bucket
@@ -41,23 +43,29 @@ def write_version(
     records: Records,
     keys: Iterable[Floats],
     space: ItemSpace,
-    progress: Progress,
-    over: tuple[VersionInfo, int, Rows] | None = None,
+    progress: Progress = silent,
+    removed: Rows | None = None,
 ) -> VersionInfo:
-    """A build, or else edits `over` a version, given with the number of its base's rows and those removed."""
+    """Write one folder, and describe it as a version of its own. `removed` is for a folder of edits."""
     name = f"{version}-{secrets.token_hex(4)}"
     with files.create(name) as folder:
         index = write_segment(folder, records, keys, space, progress).index
-        if over:
-            np.save(folder / REMOVED, over[2])
+        if removed is not None:
+            np.save(folder / REMOVED, removed)
         progress("saving", 0, 1)
         part = Part(name, {path.name: checksum(path) for path in sorted(folder.iterdir())})
     progress("saving", 1, 1)
-    if over is None:
-        return VersionInfo(version, now(), len(records), index.name, index.recall, space.id, part)
-    old, rows, removed = over
-    items = rows - len(removed) + len(records)
-    return VersionInfo(version, now(), items, old.index, old.recall, space.id, old.base, part)
+    return VersionInfo(version, now(), len(records), index.name, index.recall, space.id, part)
+
+
+def write_edit(
+    files: "Files", edit: Edit, old: Catalog, parent: VersionInfo, space: ItemSpace
+) -> VersionInfo:
+    new = write_version(files, edit.version, edit.records, edit.keys, space, removed=edit.removed)
+    if edit.removed is None:
+        return new
+    items = len(old.segments[0]) - len(edit.removed) + new.items
+    return replace(parent, version=new.version, created=new.created, items=items, edits=new.base, source=None)
 
 
 def load_version(files: "Files", info: VersionInfo, space: ItemSpace) -> Catalog:

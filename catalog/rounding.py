@@ -8,15 +8,14 @@ from catalog.attributes import Condition
 from catalog.catalog import Catalog
 from catalog.controls import Controls
 from catalog.errors import ModelError
+from catalog.exact import DEPTH
 from catalog.packing import fullest_slate
 from catalog.space import Floats, Mask, Rows
-
-DEPTH = 24  # candidates for each slot in a first search, beyond the number of slots
 
 
 @dataclass(frozen=True)
 class Spread:
-    """An item loses `weight` for each unit of cosine, past `above`, to the nearest item already in the slate."""
+    """An item loses `weight` for each unit of cosine, past `above`, to the nearest item in the slate."""
 
     weight: float = 0.0
     above: float = 1.0

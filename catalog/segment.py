@@ -1,4 +1,4 @@
-"""A segment: items with their keys and index. A catalog is one segment, and a second once it has been edited."""
+"""Items with their keys and index. A catalog is one segment, and a second once it has been edited."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

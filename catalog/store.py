@@ -1,4 +1,4 @@
-"""The versioned store. A writer puts new files where nobody looks, then swaps the ledger if nobody else has."""
+"""The versioned store. A writer adds files that nobody reads yet, then swaps the ledger if nobody else has."""
 
 import random
 import re
@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 from catalog.build import checked_records, key_chunks, version_id
 from catalog.catalog import Catalog
+from catalog.editing import plan_edit
 from catalog.errors import CatalogError, StoreError
 from catalog.folder import Folder
 from catalog.items import Items
 from catalog.ledger import FOLDER_NAME, Ledger, VersionInfo, dump_ledger, parse_ledger
-from catalog.parts import load_version, verify_version, write_version
+from catalog.parts import load_version, verify_version, write_edit, write_version
 from catalog.space import ItemSpace, Progress, silent
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class Store:
         progress: Progress | None = None,
         source: str | None = None,
     ) -> VersionInfo:
-        """Add the items as a version. Only those that the last version lacks, or that changed, are embedded."""
+        """Add the items as a version. Only those that are new or changed are embedded."""
         records = checked_records(items, space.latent_dim)
         version, report = version_id(space.id, records), progress or silent
 
@@ -91,13 +92,11 @@ class Store:
         if self.active() is None:
             keys = key_chunks(records, None, space, catalog)
             with suppress(_Overtaken):
-                write = partial(write_version, self._files, version, records, keys, space, silent)
+                write = partial(write_version, self._files, version, records, keys, space)
                 self._publish(version, write, partial(_succeeding, None))
 
     def edit(self, upserts: list[dict[str, Any]], removals: Sequence[str], space: ItemSpace) -> VersionInfo:
         """Add, change and remove items of the active version, all or none, and activate the result."""
-        from catalog.editing import plan_edit
-
         with self._editing:
             for attempt in range(ATTEMPTS):
                 old = self.open(space)
@@ -105,10 +104,9 @@ class Store:
                     continue
                 if (edit := plan_edit(old, info, upserts, removals, space)) is None:
                     return info
-                keys = key_chunks(edit.records, None, space, edit.keys_from)
-                write = partial(write_version, self._files, edit.version, edit.records, keys, space, silent)
+                write = partial(write_edit, self._files, edit, old, info, space)
                 with suppress(_Overtaken):
-                    return self._publish(edit.version, partial(write, edit.over), partial(_succeeding, info))
+                    return self._publish(edit.version, write, partial(_succeeding, info))
                 _back_off(attempt)
         raise self._busy()
 

@@ -1,0 +1,113 @@
+"""Approximate search: FAISS scans 4-bit codes in the most promising cells, and rounding rescores its finds."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import faiss
+import numpy as np
+from numpy.typing import NDArray
+
+from catalog.exact import ExactIndex, Shortlist, everything
+from catalog.keys import Keys
+from catalog.space import Floats, ItemSpace, Mask, Rows
+
+if TYPE_CHECKING:
+    from catalog.gpu import GpuIndex
+
+CODES, CELLS = "index.faiss", "cells.npz"
+FEW_ELIGIBLE = 1_000  # so few rows are quicker to read and score than to search for
+NARROW = 0.1  # below this share of eligible rows, cells without one are skipped
+
+
+def widen(keys: Floats, latent_dim: int) -> Floats:
+    """Lay keys out for codes of two numbers each. The latent and the prior weigh most, so theirs hold one."""
+    text = keys[:, latent_dim:-1]
+    wide = np.zeros((len(keys), 2 * latent_dim + 2 + text.shape[1] + text.shape[1] % 2), np.float32)
+    wide[:, : 2 * latent_dim : 2] = keys[:, :latent_dim]
+    wide[:, 2 * latent_dim] = keys[:, -1]
+    wide[:, 2 * latent_dim + 2 :][:, : text.shape[1]] = text
+    return wide
+
+
+def queries(latents: Floats, shared: Floats) -> Floats:
+    """(slots, key_dim): each slot's whole score as one inner product."""
+    joint = np.tile(shared, (len(latents), 1))
+    joint[:, : latents.shape[1]] += latents
+    return joint
+
+
+@dataclass(frozen=True, eq=False)
+class ApproximateIndex:
+    codes: Any  # faiss.IndexIVFPQFastScan of widened keys, less their cell's mean
+    means: Floats  # (cells, key_dim)
+    router: ExactIndex  # of the means
+    cells: NDArray[np.uint16]  # of each row
+    probes: int  # cells that a search scans for each slot
+    recall: float
+    gpu: "GpuIndex | None" = None
+    name = "ivf-pq"
+
+    def search(self, latents: Floats, shared: Floats, depth: int, mask: Mask | None) -> Shortlist:
+        total = len(self.cells)
+        eligible = total if mask is None else int(np.count_nonzero(mask))
+        if eligible <= max(FEW_ELIGIBLE, 4 * depth):
+            return everything(np.arange(total) if mask is None else np.flatnonzero(mask), len(latents))
+        floor = np.full(len(latents), -np.inf, np.float32)
+        joint = queries(latents, shared)
+        if self.gpu and (rows := self.gpu.search(joint, depth, mask)) is not None:
+            return Shortlist(rows, floor, complete=False)
+
+        faiss.omp_set_num_threads(1)  # it holds for the calling thread alone
+        offsets = self.router.scores(latents, shared)  # (slots, cells)
+        usable = np.arange(len(self.means))
+        if mask is not None and eligible < NARROW * total:
+            usable = np.flatnonzero(np.bincount(self.cells[np.flatnonzero(mask)]))
+            offsets = offsets.take(usable, axis=1)
+        bits = None if mask is None else np.packbits(mask, bitorder="little")
+        wide = widen(joint, latents.shape[1])
+        # The fewer rows are eligible, the further off the best of them lie.
+        probes = round(self.probes * (total / eligible) ** 0.5)
+        while True:
+            probes = min(probes, len(usable))
+            best = np.argpartition(offsets, -probes, axis=1)[:, -probes:]
+            found = self._scan(wide, depth, usable[best], np.take_along_axis(offsets, best, axis=1), bits)
+            if found.min() >= 0:
+                return Shortlist(np.unique(found), floor, complete=False)
+            if probes == len(usable):  # scores too flat or too large for 16 bits: any eligible rows will do
+                rows = np.arange(total) if mask is None else np.flatnonzero(mask)
+                return Shortlist(np.union1d(found[found >= 0], rows[:depth]), floor, complete=False)
+            probes *= 4
+
+    def write(self, folder: Path) -> None:
+        with (folder / CODES).open("wb") as file:  # so that a full disk is an OSError
+            faiss.write_index(self.codes, faiss.PyCallbackIOWriter(file.write))
+        np.savez(folder / CELLS, means=self.means, cells=self.cells, probes=self.probes, recall=self.recall)
+
+    def _scan(
+        self, wide: Floats, depth: int, cells: Rows, offsets: Floats, bits: NDArray[np.uint8] | None
+    ) -> Rows:
+        """(slots, depth) rows, with -1 where the cells held too few. FAISS's wrapper takes no parameters."""
+        params = faiss.SearchParametersIVF(nprobe=cells.shape[1])
+        if bits is not None:
+            selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
+            params.sel = selector
+        scores, rows = np.empty((len(wide), depth), np.float32), np.empty((len(wide), depth), np.int64)
+        arrays = [np.ascontiguousarray(array) for array in (wide, cells, offsets, scores, rows)]
+        first, *rest = map(faiss.swig_ptr, arrays)
+        self.codes.search_preassigned_c(len(wide), first, depth, *rest, False, params)
+        return rows
+
+
+def read_index(folder: Path, keys: Keys, space: ItemSpace) -> ApproximateIndex:
+    with np.load(folder / CELLS) as saved:
+        means, cells, probes, recall = (saved[name] for name in ("means", "cells", "probes", "recall"))
+    codes = faiss.read_index(str(folder / CODES))
+    index = ApproximateIndex(
+        codes, means, ExactIndex(means, space.latent_dim), cells, int(probes), float(recall)
+    )
+    if space.gpu and faiss.get_num_gpus():
+        from catalog.gpu import copy_to_gpu
+
+        return replace(index, gpu=copy_to_gpu(index, keys))
+    return index

@@ -1,0 +1,114 @@
+"""Building the approximate index, and choosing its search effort from the recall that it measures."""
+
+from dataclasses import replace
+
+import faiss
+import numpy as np
+
+from catalog.approximate import ApproximateIndex, widen
+from catalog.exact import DEPTH, ExactIndex
+from catalog.keys import Keys
+from catalog.records import CHUNK
+from catalog.space import Floats, Progress, Rows, unit
+
+SAMPLE_PER_CELL = 40
+TRIALS, TRIAL_SLOTS = 100, 5  # slates whose slots measure recall
+TARGET_RECALL = 0.98
+PROBES = (8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
+
+
+def build_index(keys: Keys, latent_dim: int, progress: Progress) -> ApproximateIndex:
+    """Reads the keys once more, a chunk at a time. Cells cluster the latents alone, at a sixth of the cost."""
+    total, rng = len(keys), np.random.default_rng(0)
+    count = round(2.5 * total**0.5)
+    progress("clustering", 0, 1)
+    sample = _sample(keys, count * SAMPLE_PER_CELL, rng)
+    kmeans = faiss.Kmeans(latent_dim, count, niter=10, spherical=True, min_points_per_centroid=1)
+    kmeans.train(np.ascontiguousarray(sample[:, :latent_dim]))
+    homes = kmeans.assign(sample[:, :latent_dim])[1]
+    used, homes = np.unique(homes, return_inverse=True)
+    means = np.stack([sample[homes == cell].mean(axis=0) for cell in range(len(used))])
+    finder = faiss.IndexFlatIP(latent_dim)
+    finder.add(kmeans.centroids[used])
+
+    wide_means = widen(means, latent_dim)
+    width = wide_means.shape[1]
+    quantizer = faiss.IndexFlatIP(width)
+    quantizer.add(wide_means)
+    plain = faiss.IndexIVFPQ(quantizer, width, len(means), width // 2, 4, faiss.METRIC_INNER_PRODUCT)
+    some = rng.choice(len(sample), min(len(sample), 4_096), replace=False)
+    plain.pq.cp.min_points_per_centroid = 1
+    plain.pq.train(widen(sample[some] - means[homes[some]], latent_dim))
+    plain.is_trained = True
+    latents, shared = trial_slates(sample, latent_dim, rng)
+    del sample
+    progress("clustering", 1, 1)
+
+    best = np.full(latents.shape[:2], -np.inf, np.float32)
+    cells = np.empty(total, np.uint16)
+    for start in range(0, total, CHUNK):
+        chunk = keys[start : start + CHUNK]
+        homes = finder.assign(chunk[:, :latent_dim], 1).ravel()
+        cells[start : start + CHUNK] = homes
+        wide = widen(chunk, latent_dim)
+        plain.add_core(len(wide), faiss.swig_ptr(wide), None, faiss.swig_ptr(homes))
+        best = np.maximum(best, best_scores(chunk, latents, shared))
+        progress("indexing", start + len(chunk), total)
+
+    codes = faiss.IndexIVFPQFastScan(plain)
+    codes.orig_invlists = None  # it would dangle once `plain` is freed
+    codes.referenced_objects = [quantizer]
+    index = ApproximateIndex(codes, means, ExactIndex(means, latent_dim), cells, PROBES[0], 0.0)
+    threads = faiss.omp_get_max_threads()
+    for probes in PROBES:
+        index = replace(index, probes=probes)
+        index = replace(index, recall=_recall(index, keys, latents, shared, best))
+        if index.recall >= TARGET_RECALL:
+            break
+    faiss.omp_set_num_threads(threads)  # searching set it to one
+    return index
+
+
+def trial_slates(sample: Floats, latent_dim: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Latents (trials, slots, latent_dim) and shared queries (trials, key_dim) like a model's.
+
+    A prompt is no item, so each is an item blurred with others; its slots are blurred further, each its own way.
+    """
+
+    def blur(*shape: int) -> Floats:
+        first, second = sample[rng.integers(len(sample), size=(2, *shape))]
+        noise: Floats = (first - second) * np.float32(0.5)
+        return noise
+
+    prompts = sample[rng.integers(len(sample), size=TRIALS)] + blur(TRIALS) + blur(TRIALS)
+    heads = unit(prompts[:, :latent_dim])
+    latents = 0.7 * unit(heads[:, None] + blur(TRIALS, TRIAL_SLOTS)[..., :latent_dim])
+    prior = np.full((TRIALS, 1), 0.1, np.float32)
+    return latents, np.hstack([0.7 * heads, unit(prompts[:, latent_dim:-1]), prior])
+
+
+def best_scores(keys: Floats, latents: Floats, shared: Floats) -> Floats:
+    """(trials, slots): each slot's highest score among these keys."""
+    trials, slots, latent_dim = latents.shape
+    scores = (latents.reshape(-1, latent_dim) @ keys[:, :latent_dim].T).reshape(trials, slots, -1)
+    scores += (shared @ keys.T)[:, None]
+    best: Floats = scores.max(axis=2)
+    return best
+
+
+def _recall(index: ApproximateIndex, keys: Keys, latents: Floats, shared: Floats, best: Floats) -> float:
+    """The share of slots whose shortlist holds their exact best item, or one that ties with it."""
+    hits = 0
+    for trial in range(len(latents)):
+        rows = index.search(latents[trial], shared[trial], DEPTH + TRIAL_SLOTS, None).rows
+        found = best_scores(keys[rows], latents[trial, None], shared[trial, None])
+        hits += int((found >= best[trial] - 1e-5).sum())
+    return hits / best.size
+
+
+def _sample(keys: Keys, count: int, rng: np.random.Generator) -> Floats:
+    rows: Rows = np.sort(rng.choice(len(keys), min(count, len(keys)), replace=False))
+    sample = np.empty((len(rows), keys.shape[1]), np.float32)
+    for start in range(0, len(rows), CHUNK):
+        sample[start : start + CHUNK] = keys[rows[start : start + CHUNK]]
+    return sample
