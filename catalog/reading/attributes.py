@@ -2,6 +2,7 @@
 
 import ast
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -15,14 +16,16 @@ from catalog.reading.values import booleans, date_readings, number_readings, why
 
 MAX_PROSE = 300  # characters of a description
 MAX_VALUE = 2_000  # characters of any other value
+MAX_LIST = 100  # values
+_OFF = "(?i)^(false|no|n|0|-1|draft|archived|inactive|private)$"
 _FILE_PATH = r"^(file://|[A-Za-z]:[\\/]|/(Users|home|Volumes|mnt)/|[^:]+:Users:)"
 
 
 def why_left_out(name: str, column: pa.Array) -> str | None:
-    key = names.key(name)
-    if name.startswith("(column ") or name.startswith("Unnamed: "):
+    if name.startswith(("(column ", "Unnamed: ")):
         return "no name"
-    if name.startswith("_") or names.INTERNAL.search(key):
+    # "Meta:" marks whatever a shop's plug-ins have stored.
+    if name.lower().startswith(("_", "meta:")) or names.INTERNAL.search(names.key(name)):
         return "looks internal"
     if pa.types.is_large_string(column.type) and matches(column, _FILE_PATH).true_count:
         return "looks internal"
@@ -37,6 +40,9 @@ def typed_attributes(
     scalars: dict[str, tuple[pa.Array, pa.Array]] = {}  # distinct values, and each row's place among them
     for name, column in columns.items():
         if (lists := _as_lists(name, column)) is not None:
+            if pc.greater(pc.list_value_length(lists), MAX_LIST).true_count:
+                notes.append(f"Long lists in {show(name)} were cut to {MAX_LIST} values.")
+                lists = pc.list_slice(lists, 0, MAX_LIST)
             typed[name] = _tidy_lists(lists)
             continue
         coded = column.dictionary_encode()
@@ -54,8 +60,8 @@ def typed_attributes(
     marks = {next(iter(found)) for found in readings.values() if len(found) == 1}
     for name, (text, places) in scalars.items():
         if name in open_to:
-            text = _convert(name, text, readings[name], marks if separator else set(), separator, notes)
-        typed[name] = (text.cast(pa.string()) if pa.types.is_large_string(text.type) else text).take(places)
+            text = _convert(name, text, readings[name], marks, separator, notes)
+        typed[name] = text.take(places)
     return {name: typed[name] for name in columns if typed[name].null_count < len(typed[name])}
 
 
@@ -71,16 +77,16 @@ def _convert(
     if len(readings) == 1 or (readings and readings["."].equals(readings[","])):
         return next(iter(readings.values()))
     if readings:
-        if len(marks) == 1:
+        if separator and len(marks) == 1:  # other formats store some numbers with no locale
             return readings[next(iter(marks))]
-        if separator != ";" and not matches(text, ",").true_count:
+        if separator != ";" and "," not in marks and not matches(text, ",").true_count:
             return readings["."]
         value = text[first_true(matches(text, "[.,]"))]
         cause: str | None = f"{show(value)} may hold thousands or decimals; write it without a thousands mark"
     elif (flags := booleans(text)) is not None:
         return flags
     elif len(dates := date_readings(text)) == 1:
-        return pa.array(dates[0], pa.string())
+        return pa.array(dates[0], text.type)
     else:
         cause = "its dates may have the day or the month first" if dates else why_not_numbers(text)
     if cause:
@@ -120,6 +126,13 @@ def _tidy_lists(lists: pa.Array) -> pa.Array:
     sizes = np.bincount(owners, minlength=len(lists))
     offsets = pa.array(np.concatenate([[0], np.cumsum(sizes)]), pa.int32())
     return pa.ListArray.from_arrays(offsets, values.drop_null().cast(pa.string()), mask=pa.array(sizes == 0))
+
+
+def unpublished(attributes: dict[str, pa.Array]) -> Iterator[str]:
+    """A note for each column that marks items as not on sale."""
+    for name, column in attributes.items():
+        if names.STATE.fullmatch(names.key(name)) and (count := matches(joined(column), _OFF).true_count):
+            yield f"Items that {show(name)} marks as unpublished are served too, unless filtered: {count:,}."
 
 
 def joined(column: pa.Array) -> pa.Array:

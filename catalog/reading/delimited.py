@@ -31,6 +31,10 @@ def read_delimited(text: str, columns: Columns) -> Sheet:
         raise CatalogError("the file has no header row")
     header, first = heads[separator][place], place + 2
     check_size(columns=len(header))
+    wrapped = [cell for cell in header if re.search("[\r\n]", cell)]
+    below = heads[separator][place + 1 :]
+    if wrapped and (separator in "".join(wrapped) or not below or len(below[0]) != len(header)):
+        raise CatalogError(f"row {place + 1} has an unclosed quote in {show(wrapped[0])}; {_QUOTES}")
 
     lines = _lines(text)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)

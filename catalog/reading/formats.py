@@ -93,7 +93,9 @@ def _read_workbook(path: Path, columns: Columns) -> Sheet:
         with path.open("rb") as file:  # given a path, calamine would trust its suffix
             book = CalamineWorkbook.from_filelike(file)
         sheets = {
-            about.name: book.get_sheet_by_name(about.name).to_python(skip_empty_area=False)
+            about.name: book.get_sheet_by_name(about.name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for about in book.sheets_metadata
             if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
         }

@@ -26,7 +26,7 @@ def title_column(table: Table, given: str | None) -> str:
     if ranks:
         return ranks[0][0]
     raise CatalogError(
-        f"no column looks like a title; name one with --title-column. The header has {names.listed(list(table))}"
+        f"no column looks like a title among {names.listed(list(table))}; name one with --title-column"
     )
 
 

@@ -27,7 +27,7 @@ def _ranks(*ranks: str) -> list[re.Pattern[str]]:
 
 
 # Each pattern matches a whole `key`. Best first: two columns of one rank are ambiguous.
-_THING = "(item|product|produit|producto|produkt|article|artikel|listing|entity|track|song|release)"
+_THING = "(item|product|produit|producto|produkt|article|artikel|listing|entity|track|song)"
 TITLES = _ranks(
     "title",
     f"{_THING} ?(title|name)|post title",
@@ -47,13 +47,13 @@ IDS = _ranks(
     "(g )?id",
     "seller ?sku",
     f"{_THING} ?id|persistent id|identifier|uuid|guid",
-    "(spotify )?track uri|spotify (track )?(id|uri)|uri",
+    "(spotify )?track uri|spotify (track )?(id|uri)|uri|release ?id",
     "(url )?handle|handle ?id",
 )
 # Shops leave these blank for some items.
 STOCK_CODES = _ranks(
     f"({_THING} ?)?sku|stock code",
-    f"({_THING}|order|part|bestell|art) ?(number|nummer|no|nr|code)|reference|артикул",
+    f"(?!track|song)({_THING}|order|part|bestell|art) ?(number|nummer|no|nr|code)|reference|артикул",
     "code|slug",
 )
 # These serve only where every item has one of its own.
@@ -72,13 +72,15 @@ _OTHER = re.compile(
     r"|seller|seo|shop|store|supplier|tax|type|user|vendor|youtube)\b"
 )
 INTERNAL = re.compile(
-    r"(?<!shipping )(?<!delivery )\bcosts?\b"
-    r"|\b(cogs|margin|markup|profit|commission|wholesale|supplier|internal|private|admin|confidential)\b"
+    r"(?<!shipping )(?<!delivery )\b(unit|item)?cost(s|price)?\b"
+    r"|\b(cogs|margin|markup|profit|commission|wholesale|supplier|admin|confidential)\b"
+    r"|\b(internal|private)($| (notes?|comments?|remarks?|id|code|ref|reference|sku|name|use|image|url)\b)"
     r"|\b(password|secret|token|e ?mail|einkaufspreis|lieferant|ek|prix d achat|added by|bin picking)\b"
-    r"|\b(purchase|purchasing|buy|buying|vendor) ?(price|notes?)\b|\b(api|licen[cs]e|serial) keys?\b"
+    r"|\b(purchase|purchasing|buy|buying|vendor) ?(prices?|notes?)\b|\b(api|licen[cs]e|serial) keys?\b"
     r"|\bdownload(able)?s? (\d+ )?(url|link|file|path)s?\b|^downloads (name|id)$|\bfile ?path\b"
-    r"|^((collection|staff) )?notes?$|^meta (?!title|description|keywords?)"
+    r"|^((collection|staff) )?notes?$"
 )
+STATE = re.compile("(is )?(published|visible|active)|(product )?status")
 PROSE = re.compile(r"description|beschreibung|\b(body|html|content|excerpt|summary|lyrics)\b")
 LISTS = re.compile(r"\b(tags|genres|categories|keywords|collections|moods|materials|ids)$")
 ALWAYS_TEXT = re.compile(

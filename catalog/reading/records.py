@@ -29,6 +29,9 @@ def read_json(text: str) -> Sheet:
         while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
             value, at = decode(text, at)
             values.append(value)
+    except json.JSONDecodeError as error:
+        near = text[max(0, error.pos - 20) : error.pos + 20]
+        raise CatalogError(f"this is not valid JSON: {error}, near {show(near)}") from error
     except (ValueError, RecursionError) as error:
         raise CatalogError(f"this is not valid JSON: {error}") from error
     if len(values) > 1:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from catalog.errors import CatalogError
 from catalog.items import Items
 from catalog.reading import identity, names
-from catalog.reading.attributes import MAX_VALUE, joined, typed_attributes, why_left_out
+from catalog.reading.attributes import MAX_VALUE, joined, typed_attributes, unpublished, why_left_out
 from catalog.reading.identity import Table
 from catalog.reading.report import EXAMPLES, ReadReport, Skipped
 from catalog.reading.sheet import Sheet, first_true, matches, show
@@ -19,7 +19,8 @@ from catalog.reading.vectors import read_vectors
 from catalog.space import Rows
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
-_TYPES = {"string": "text", "double": "number", "int64": "number", "bool": "boolean"}
+_CHUNK = 250_000  # rows
+_TYPES = {"large_string": "text", "double": "number", "int64": "number", "bool": "boolean"}
 
 
 @dataclass
@@ -89,20 +90,26 @@ def items_from_sheet(sheet: Sheet, columns: names.Columns) -> tuple[Items, ReadR
     repeats = _repeats(ids, texts, key, selection)
     selection.skip(repeats, "repeating an earlier item")
 
-    core = pa.table({"id": ids, "title": titles, "text": texts})
-    core = core.cast(pa.schema([(name, pa.string()) for name in core.column_names]))
+    firsts = np.flatnonzero(~repeats.to_numpy(zero_copy_only=False))
+    core = _finished({"id": ids, "title": titles, "text": texts}, firsts)
     # Selecting no columns keeps the number of rows, which a table made of no columns would lose.
-    extra = pa.table(attributes) if attributes else core.select([])
-    if repeats.true_count:
-        firsts = pc.invert(repeats)
-        core = core.filter(firsts)
-        extra = extra.filter(firsts) if attributes else core.select([])
-        latents = None if latents is None else latents[firsts.to_numpy(zero_copy_only=False)]
+    extra = _finished(attributes, firsts) if attributes else core.select([])
+    if latents is not None and repeats.true_count:
+        latents = latents[firsts]
+    notes += unpublished(attributes)
     types = {name: _TYPES.get(str(column.type), "list") for name, column in attributes.items()}
     report = ReadReport(
         sheet.source, len(core), key, title, artist, vector, types, left_out, selection.skipped, notes
     )
     return Items(core, extra, latents), report
+
+
+def _finished(columns: Table, rows: Rows) -> pa.Table:
+    """These rows, with plain strings. A chunk of those holds 2 GB at most."""
+    table = pa.table(columns)
+    schema = pa.schema([f.with_type(pa.string()) if f.type == pa.large_string() else f for f in table.schema])
+    parts = (table.take(rows[start : start + _CHUNK]) for start in range(0, len(rows), _CHUNK))
+    return pa.concat_tables(part.cast(schema) for part in parts)
 
 
 def _select(
