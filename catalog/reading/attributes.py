@@ -79,7 +79,7 @@ def _convert(
     if readings:
         if separator and len(marks) == 1:  # other formats store some numbers with no locale
             return readings[next(iter(marks))]
-        if separator != ";" and "," not in marks and not matches(text, ",").true_count:
+        if separator in (",", None) and "," not in marks and not matches(text, ",").true_count:
             return readings["."]
         value = text[first_true(matches(text, "[.,]"))]
         cause: str | None = f"{show(value)} may hold thousands or decimals; write it without a thousands mark"

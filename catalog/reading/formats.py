@@ -68,6 +68,7 @@ def _read_parquet(path: Path) -> Sheet:
         with ParquetFile(path) as file:
             check_size(file.metadata.num_rows, len(file.schema_arrow))
             table = file.read()
+        table.validate(full=True)  # reading does not check that text is UTF-8
         found: list[tuple[str, pa.Array]] = []
         notes = []
         for name, column in zip(table.column_names, table.columns, strict=True):

@@ -61,7 +61,8 @@ def _only(found: list[str], table: Table, role: str) -> str:
 
 
 def repaired_ids(name: str, ids: pa.Array, notes: list[str]) -> pa.Array:
-    """Undo what a trip through floating point did to whole numbers, where it can be undone."""
+    """Undo what spreadsheets do to ids, where it can be undone."""
+    ids = pc.replace_substring_regex(ids, r'^="(.+)"$', r"\1")  # how an export guards leading zeros
     if len(rounded := ids.filter(matches(ids, r"^\d([.,]\d+)?[eE]\+\d+$"))):
         raise CatalogError(
             f"the id {show(rounded[0])} in {show(name)} has lost digits, as spreadsheets do to long numbers; "

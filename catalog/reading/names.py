@@ -92,7 +92,7 @@ IDENTITY = re.compile("(track )?album( name| title)?|brand|vendor|manufacturer|a
 
 def key(name: str) -> str:
     """A name as plain lower-case words: "Artist Name(s)", "artistName" and "ARTIST_NAME" are one."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"\([^()]*\)|\[[^][]*\]", "", name[:200]))
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"\([^()]*\)|\[[^][]*\]", "", name[:200]) or name)
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", words.casefold()))
     return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", plain)))
 
@@ -150,6 +150,7 @@ def find_header(rows: Sequence[Sequence[str]], columns: Columns) -> tuple[int, t
             continue
         found = roles(row, columns)
         wide = filled[place] * 2 > widest or (found and len(row) > 1 and not any(filled[:place]))
-        if (found == 2 or (place <= full and wide)) and (found, filled[place]) > best[1]:
+        sure = found == 2 or (found and columns.title)
+        if (sure or (place <= full and wide)) and (found, filled[place]) > best[1]:
             best = place, (found, filled[place])
     return best

@@ -17,6 +17,7 @@ from catalog.reading.sheet import Sheet, as_text, check_size, named, show
 
 _MAX_DEPTH = 8
 _WRAPPERS = {"items", "products", "tracks", "songs", "data", "results", "records", "rows", "catalog"}
+_PARTS = {"variants", "variations", "options", "images", "artists", "authors", "categories", "tags"}
 _SEQUENCES = (list, tuple, np.ndarray)
 _SPACE = re.compile(r"\s*")
 
@@ -58,8 +59,12 @@ def _find_records(document: Any) -> tuple[list[Any], tuple[str, ...]]:
     lists = dict(_lists(document, ()))
     known = [path for path in lists if set(map(key, path)) <= _WRAPPERS]
     if not known:
-        if roles(list(document), Columns()):
-            return [document], ()
+        if roles(list(document), Columns()):  # a catalog with a name of its own, or a single item
+            lists = {
+                path: found
+                for path, found in lists.items()
+                if roles(list(found[0]), Columns()) and key(path[-1]) not in _PARTS
+            }
         values = document.values()
         if all(isinstance(value, dict) and roles(list(value), Columns()) for value in values):
             return [{"id": name, **value} for name, value in document.items()], ()

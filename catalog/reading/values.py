@@ -15,7 +15,8 @@ _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CAD|AUD|NZD|CHF|JPY|CNY|INR|BRL|MX
 _AMOUNT = rf"^(?P<sign>-?)(?P<before>{_CURRENCY})? ?(?P<digits>[-+]?[\d.,' ]*\d)[ ]?(?P<after>{_CURRENCY})?$"
 # By decimal mark. No leading zeros, which make a code; a sign on the exponent, since 12E3 is a code too.
 _NUMBERS = {
-    ".": r"^-?((0|[1-9]\d*|[1-9]\d{0,2}([,' ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d+)?|\.\d+)([eE][-+]\d+)?$",
+    ".": r"^-?((0|[1-9]\d*|[1-9]\d{0,2}([,' ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d+)?|\.\d+)([eE][-+]\d+)?$"
+    r"|^-?\d\.\d+[eE]\d+$",
     ",": r"^-?(0|[1-9]\d*|[1-9]\d{0,2}([. ]\d{3})+)(,\d+)?([eE][-+]\d+)?$",
 }
 _DATE = r"^(\d\d?[-/. ](\d\d?|[A-Za-z]{3})[-/. ]\d{4}|\d{4}/\d\d?/\d\d?)$"
@@ -42,6 +43,8 @@ def booleans(text: pa.Array) -> pa.Array | None:
 
 def number_readings(text: pa.Array) -> dict[str, pa.Array]:
     """The values as numbers, under each decimal mark that fits them all: "1,250" fits both."""
+    if matches(text, r"[\x{ff10}-\x{ff19}]").true_count:  # digits typed at full width
+        text = pc.utf8_normalize(text, "NFKC")
     if not _all(text, rf"^\S{{0,4}} ?[-.,]?\d|{_MISSING}"):
         return {}
     text = without(text, matches(text, _MISSING))
@@ -80,9 +83,14 @@ def why_not_numbers(text: pa.Array) -> str | None:
         return None
     if _all(present, r"^\d+$"):
         return None  # codes
-    odd = first_true(pc.invert(matches(present, "|".join([*_NUMBERS.values(), _MISSING]))))
+    bare = pc.replace_substring_regex(present, rf" ?{_CURRENCY} ?", "")
+    odd = first_true(pc.invert(matches(bare, "|".join([*_NUMBERS.values(), _MISSING]))))
     if odd is None:
-        return "it mixes decimal points and decimal commas"
+        return (
+            "it mixes decimal points and decimal commas"
+            if bare.equals(present)
+            else "its prices are not all in one currency and format"
+        )
     return f"{show(present[odd])} is not a plain number"
 
 

@@ -105,6 +105,7 @@ def test_doubt_stops_with_the_cause(read, text, message):
 
 
 def test_options_settle_doubt(read):
+    assert len(read("Details,Values\nthing,price\nLamp,5", title="thing")[0]) == 1
     items, _ = read("Report\nA,B,id\nx,Lamp,1\ny,Mug,1", id="a", title="b")
     assert items.table.to_pydict() == {"id": ["x", "y"], "title": ["Lamp", "Mug"], "text": ["Lamp", "Mug"]}
     with pytest.raises(CatalogError, match="--id-column: no column is named 'z'; the columns are 'id'"):
@@ -116,6 +117,7 @@ def test_options_settle_doubt(read):
     [
         (["007", "7", "NA", "null", "1e5", "a&amp;b"], ["007", "7", "NA", "null", "1e5", "a&amp;b"]),
         (["7.0", "8.0"], ["7", "8"]),
+        (['="007"'], ["007"]),
         (["1.0", "1.1", "1.10"], ["1.0", "1.1", "1.10"]),
         ([7.0, 4006381333931.0], ["7", "4006381333931"]),
         ([2**80 + 1, "x", 7.0], [str(2**80 + 1), "x", "7"]),
@@ -209,6 +211,7 @@ def attribute(values, name="x"):
         (["15.00 USD", "USD 1.25"], [15, 1.25], "double"),
         (["1,234,567", "1,250"], [1234567, 1250], "int64"),
         (["1.250", ".5", "1.5E+01"], [1.25, 0.5, 15], "double"),
+        (["1.5e3", "\uff11\uff12"], [1500, 12], "int64"),
         (["0.125", 1.125], [0.125, 1.125], "double"),
         ([12.0, "13", 14], [12, 13, 14], "int64"),
         ([1.5, float("nan"), float("inf"), "n/a", "#REF!", "1e+999"], [1.5, *[None] * 5], "double"),
@@ -242,7 +245,7 @@ def test_some_names_are_always_text():
         (["1,250", "3"], "'1,250' may hold thousands or decimals"),
         (["1.5", "2,5"], "mixes decimal points and decimal commas"),
         (["5", "6", "on request"], "'on request' is not a plain number"),
-        (["$5", "€5"], "'$5' is not a plain number"),
+        (["$5", "€5"], "not all in one currency"),
         (["5 kg", "500 g"], "'5 kg' is not a plain number"),
         (["01/02/2024"], "day or the month first"),
     ],
@@ -255,6 +258,7 @@ def test_doubtful_values_stay_text_and_the_report_says_why(values, cause):
 def test_other_columns_settle_the_decimal_mark(read):
     assert read("title;price;stock\nLamp;12,5;1.200")[0].attributes["stock"].to_pylist() == [1200]
     assert read("title;price;kg\nLamp;12.5;1.200")[0].attributes["kg"].to_pylist() == [1.2]
+    assert read("title\tstock\nLamp\t1.200")[0].attributes["stock"].to_pylist() == ["1.200"]
     assert read("title;stock\nLamp;1.200")[0].attributes["stock"].to_pylist() == ["1.200"]
     items, _ = items_from_records([{"title": "Lamp", "price": "12,5", "stock": "1.200"}])
     assert items.attributes["stock"].to_pylist() == ["1.200"]

@@ -76,10 +76,11 @@ def read(tmp_path_factory):
 
 
 CSV = delimited()
-GERMAN = (
-    'id;title;price;stock;added;sale;tags\n007;Café crème mug;12,50;1.200;15.03.2024;WAHR;kitchen, gifts\n8;"Lamp;'
-    ' 12"" arm, black";1.299,00;3;02.11.2024;FALSCH;office\nA9;Jalapeño sauce;4,25;40;31.01.2023;WAHR;\n'
-)
+GERMAN = """id;title;price;stock;added;sale;tags
+007;Café crème mug;12,50;1.200;15.03.2024;WAHR;kitchen, gifts
+8;"Lamp; 12"" arm, black";1.299,00;3;02.11.2024;FALSCH;office
+A9;Jalapeño sauce;4,25;40;31.01.2023;WAHR;
+"""
 SAVINGS = {
     "csv": CSV,
     "tabs": delimited(delimiter="\t"),
@@ -105,6 +106,7 @@ SAVINGS = {
     "json, utf-16": dumps(RECORDS, ensure_ascii=False).encode("utf-16"),
     "json lines": "\r\n\n".join(map(dumps, RECORDS)),
     "json wrapper": dumps({"name": "Shop", "links": [{"a": 1}], "data": {"products": RECORDS}}),
+    "json with a name": dumps({"title": "Shop", "entries": RECORDS}),
     "json by id": dumps({r["id"]: {k: v for k, v in r.items() if k != "id"} for r in RECORDS}),
     "parquet": parquet(pa.Table.from_pylist(RECORDS)),
     "xlsx": workbook(Items=[HEADER, *ROWS]),
@@ -155,6 +157,11 @@ def test_lists_of_titles(read):
         assert read(content)[0].table["title"].to_pylist() == ["Salt, coarse", "Pepper"]
 
 
+def test_a_single_json_item(read):
+    items, _ = read('{"id": 1, "title": "Lamp", "variants": [{"id": 5, "title": "Small"}]}')
+    assert items.table["title"].to_pylist() == ["Lamp"]
+
+
 def test_a_cell_may_hold_lines_of_prose(read):
     items, _ = read('id,title,about\n1,Lamp,"Colours:\nred, green, blue"\n2,Mug,x')
     assert items.attributes["about"].to_pylist() == ["Colours: red, green, blue", "x"]
@@ -198,6 +205,7 @@ BROKEN = {
     "lost digits": workbook(A=[["id", "title"], [12345678901234567890.0, "Lamp"]]),
     "as a workbook": SAVINGS["xlsx"][:900],
     "Parquet file": SAVINGS["parquet"][:-20],
+    "Parquet file.*UTF8": parquet(pa.table({"title": pa.array([b"\xff"]).view(pa.string())})),
     "unpack it": gzip.compress(CSV.encode(), mtime=0),
     "XML": '<?xml version="1.0"?><rss/>',
     "code fence": f"```csv\n{CSV}```",
