@@ -1,4 +1,4 @@
-"""Approximate search: FAISS scans 4-bit codes in the most promising cells, and rounding rescores its finds."""
+"""Approximate search: FAISS scans 4-bit codes in the best cells, and rounding rescores what it finds."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from catalog.gpu import GpuIndex
 
 CODES, CELLS = "index.faiss", "cells.npz"
-FEW_ELIGIBLE = 1_000  # so few rows are quicker to read and score than to search for
+# So few eligible rows, or so small a share, are quicker to read and score than to search for.
+FEW_ROWS, FEW_SHARE = 1_000, 0.0015
+MAX_DEPTH = 128  # each find costs a read
 NARROW = 0.1  # below this share of eligible rows, cells without one are skipped
 
 
@@ -51,10 +53,10 @@ class ApproximateIndex:
     def search(self, latents: Floats, shared: Floats, depth: int, mask: Mask | None) -> Shortlist:
         total = len(self.cells)
         eligible = total if mask is None else int(np.count_nonzero(mask))
-        if eligible <= max(FEW_ELIGIBLE, 4 * depth):
+        if eligible <= max(FEW_ROWS, FEW_SHARE * total):
             return everything(np.arange(total) if mask is None else np.flatnonzero(mask), len(latents))
         floor = np.full(len(latents), -np.inf, np.float32)
-        joint = queries(latents, shared)
+        joint, depth = queries(latents, shared), min(depth, MAX_DEPTH)
         if self.gpu and (rows := self.gpu.search(joint, depth, mask)) is not None:
             return Shortlist(rows, floor, complete=False)
 
@@ -81,14 +83,15 @@ class ApproximateIndex:
 
     def write(self, folder: Path) -> None:
         with (folder / CODES).open("wb") as file:  # so that a full disk is an OSError
-            faiss.write_index(self.codes, faiss.PyCallbackIOWriter(file.write))
+            faiss.write_index(self.codes, faiss.PyCallbackIOWriter(file.write))  # type: ignore[attr-defined]
         np.savez(folder / CELLS, means=self.means, cells=self.cells, probes=self.probes, recall=self.recall)
 
     def _scan(
         self, wide: Floats, depth: int, cells: Rows, offsets: Floats, bits: NDArray[np.uint8] | None
     ) -> Rows:
         """(slots, depth) rows, with -1 where the cells held too few. FAISS's wrapper takes no parameters."""
-        params = faiss.SearchParametersIVF(nprobe=cells.shape[1])
+        params = faiss.SearchParametersIVF()
+        params.nprobe = cells.shape[1]
         if bits is not None:
             selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
             params.sel = selector

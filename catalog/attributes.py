@@ -108,7 +108,8 @@ def matches(column: pa.Array, condition: Condition) -> Mask:
     else:
         numbers = to_numpy(column)
         hits = (numbers >= condition.low) & (numbers <= condition.high)
-    return present & hits
+    met: Mask = present & hits
+    return met
 
 
 def describe(kind: str, columns: list[pa.Array]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """From items to a catalog: check them, name the version, and embed what is new."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from xxhash import xxh3_64
@@ -26,7 +26,9 @@ def build_catalog(items: Items, space: ItemSpace) -> Catalog:
 def catalog_from_keys(items: Items, keys: Floats, space_id: str, latent_dim: int) -> Catalog:
     """The same, from keys that are at hand."""
     records = checked_records(items, latent_dim)
-    return Catalog(version_id(space_id, records), [make_segment(records, _stored(keys), latent_dim)])
+    return Catalog(
+        version_id(space_id, records), [make_segment(records, _stored(keys, records.ids), latent_dim)]
+    )
 
 
 def version_id(space_id: str, records: Records) -> str:
@@ -73,13 +75,17 @@ def key_chunks(
             at = new[first : first + EMBED_BATCH]
             progress("embedding", start + int(at[0]), len(records))
             given = None if latents is None else latents[start + at]
-            keys[at] = _stored(space.embed([ids[i] for i in at], [texts[i] for i in at], given))
-        if not (finite := np.isfinite(keys).all(axis=1)).all():
-            raise CatalogError(f"the vector of item {ids[finite.argmin()]!r} is not made of finite numbers")
+            names = [ids[i] for i in at]
+            keys[at] = _stored(space.embed(names, [texts[i] for i in at], given), names)
         progress("embedding", start + len(ids), len(records))
         yield keys
 
 
-def _stored(keys: Floats) -> Floats:
+def _stored(keys: Floats, ids: Sequence[object]) -> Floats:
     """Rounded as a store rounds them, so that one version gives one slate, from memory or from disk."""
-    return keys.astype(STORED).astype(np.float32)
+    keys = keys.astype(STORED).astype(np.float32)
+    if not (finite := np.isfinite(keys).all(axis=1)).all():
+        raise CatalogError(
+            f"the vector of item {str(ids[int(finite.argmin())])!r} is not made of finite numbers"
+        )
+    return keys

@@ -51,9 +51,9 @@ def local_copy(location: str | Path) -> Path:
     """A folder as it is, or the files under an s3:// URL fetched into the cache."""
     if "://" not in str(location):
         return Path(location).expanduser()
-    from catalog.bucket import mirror
+    from catalog.bucket import Bucket
 
-    return mirror(str(location), user_cache_path("dmsg") / "packages")
+    return Bucket(str(location)).mirror(user_cache_path("dmsg") / "packages")
 
 
 def _fingerprint(path: Path, space: ItemSpace, columns: Columns) -> str:

@@ -175,7 +175,7 @@ def _only(fields: Fields, names: set[str]) -> Fields:
 
 
 def _typed(kind: str, given: Any, cleaned: Any) -> Any:
-    """A value for a column of this kind. The reader, which saw only the changes, may have taken "1.10" for 1.1."""
+    """A value for a column of this kind. Seeing only the changes, the reader may take "1.10" for 1.1."""
     if given is None or given == "" or given == []:
         return None
     text = kind in ("string", "list")

@@ -31,21 +31,21 @@ class ExactIndex:
     recall = 1.0
 
     def __init__(self, keys: Floats, latent_dim: int) -> None:
-        self._heads = np.ascontiguousarray(keys[:, :latent_dim].T)  # (latent_dim, n)
-        self._tails = keys[:, latent_dim:]
+        columns = np.ascontiguousarray(keys.T)  # (key_dim, n): BLAS streams this way round twice as fast
+        self._heads, self._tails = columns[:latent_dim], columns[latent_dim:]
 
     def scores(self, latents: Floats, shared: Floats) -> Floats:
         """(slots, n)"""
         one_blas_thread()
         split = len(self._heads)
         scores: Floats = (latents + shared[:split]) @ self._heads
-        scores += self._tails @ shared[split:]
+        scores += shared[split:] @ self._tails
         return scores
 
     def search(self, latents: Floats, shared: Floats, depth: int, mask: Mask | None) -> Shortlist:
         """The rows that come nearest to the best score of any slot."""
         count = 4 * depth
-        rows = np.arange(len(self._tails)) if mask is None else np.flatnonzero(mask)
+        rows = np.arange(self._heads.shape[1]) if mask is None else np.flatnonzero(mask)
         if len(rows) <= count:
             return everything(rows, len(latents))
         scores = self.scores(latents, shared)

@@ -16,7 +16,7 @@ from catalog.space import Floats, Mask, Rows, unit
 if TYPE_CHECKING:
     from catalog.approximate import ApproximateIndex
 
-LIMIT = 2_048  # FAISS's cap on a GPU, for results and for cells
+MAX_PROBES = 2_048  # FAISS's cap on a GPU
 SCRATCH_BYTES = 256 << 20
 log = logging.getLogger("dmsg.catalog")
 # Two threads in one StandardGpuResources abort the process, even if one only clones or frees.
@@ -26,9 +26,9 @@ _lock = RLock()
 class GpuIndex:
     def __init__(self, empty: Any, probes: int) -> None:
         with _lock:
-            self._held = [faiss.index_cpu_to_gpu(_resources(), 0, empty)]
+            self._held: list[Any] = [faiss.index_cpu_to_gpu(_resources(), 0, empty)]
             weakref.finalize(self, _free, self._held)
-            self._held[0].nprobe = min(probes, LIMIT)
+            self._held[0].nprobe = min(probes, MAX_PROBES)
 
     def add(self, keys: Floats) -> None:
         with _lock:
@@ -37,8 +37,6 @@ class GpuIndex:
     def search(self, joint: Floats, depth: int, mask: Mask | None) -> Rows | None:
         """Rows for these queries, or None if too few pass the mask. A GPU index ignores id selectors."""
         count = depth if mask is None else 4 * depth
-        if count > LIMIT:
-            return None
         with _lock:
             found = self._held[0].search(joint, count)[1]
         passed = found >= 0 if mask is None else (found >= 0) & mask[found]

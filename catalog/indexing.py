@@ -1,6 +1,7 @@
 """Building the approximate index, and choosing its search effort from the recall that it measures."""
 
 from dataclasses import replace
+from typing import Any
 
 import faiss
 import numpy as np
@@ -18,7 +19,7 @@ PROBES = (8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 
 
 def build_index(keys: Keys, latent_dim: int, progress: Progress) -> ApproximateIndex:
-    """Reads the keys once more, a chunk at a time. Cells cluster the latents alone, at a sixth of the cost."""
+    """Reads the keys a chunk at a time. Cells cluster the latents alone, at a sixth of the cost."""
     total, rng = len(keys), np.random.default_rng(0)
     count = round(2.5 * total**0.5)
     progress("clustering", 0, 1)
@@ -29,7 +30,7 @@ def build_index(keys: Keys, latent_dim: int, progress: Progress) -> ApproximateI
     used, homes = np.unique(homes, return_inverse=True)
     means = np.stack([sample[homes == cell].mean(axis=0) for cell in range(len(used))])
     finder = faiss.IndexFlatIP(latent_dim)
-    finder.add(kmeans.centroids[used])
+    finder.add(np.asarray(kmeans.centroids)[used])
 
     wide_means = widen(means, latent_dim)
     width = wide_means.shape[1]
@@ -55,7 +56,7 @@ def build_index(keys: Keys, latent_dim: int, progress: Progress) -> ApproximateI
         best = np.maximum(best, best_scores(chunk, latents, shared))
         progress("indexing", start + len(chunk), total)
 
-    codes = faiss.IndexIVFPQFastScan(plain)
+    codes: Any = faiss.IndexIVFPQFastScan(plain)
     codes.orig_invlists = None  # it would dangle once `plain` is freed
     codes.referenced_objects = [quantizer]
     index = ApproximateIndex(codes, means, ExactIndex(means, latent_dim), cells, PROBES[0], 0.0)
@@ -72,7 +73,7 @@ def build_index(keys: Keys, latent_dim: int, progress: Progress) -> ApproximateI
 def trial_slates(sample: Floats, latent_dim: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Latents (trials, slots, latent_dim) and shared queries (trials, key_dim) like a model's.
 
-    A prompt is no item, so each is an item blurred with others; its slots are blurred further, each its own way.
+    A prompt is an item blurred with others, and each of its slots is blurred further.
     """
 
     def blur(*shape: int) -> Floats:

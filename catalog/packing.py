@@ -102,7 +102,7 @@ def _solve(worth: Floats, limits: list[Limit], slots: int) -> Mask:
     import highspy
 
     count = len(worth)
-    solver = highspy.Highs()
+    solver = highspy.Highs()  # type: ignore[no-untyped-call]
     options = {"output_flag": False, "threads": 1, "mip_max_nodes": MAX_NODES, "mip_rel_gap": 0.25 / slots}
     for option, value in options.items():
         solver.setOptionValue(option, value)

@@ -34,7 +34,7 @@ _loaded: WeakValueDictionary[object, Segment] = WeakValueDictionary()
 def checksum(path: Path) -> str:
     digest: Any = xxh3_128
     with path.open("rb") as file:
-        return hashlib.file_digest(file, digest).hexdigest()
+        return str(hashlib.file_digest(file, digest).hexdigest())
 
 
 def write_version(
@@ -76,23 +76,26 @@ def load_version(files: "Files", info: VersionInfo, space: ItemSpace) -> Catalog
         )
     identity = files.identity(info.base), space.gpu
     if (base := _loaded.get(identity)) is None:
-        with verified(files, info, info.base) as folder:
+        with _verified(files, info, info.base) as folder:
             base = _loaded[identity] = read_segment(folder, space)
     if info.edits is None:
         return Catalog(info.version, [base], NO_ROWS, info.created)
-    with verified(files, info, info.edits) as folder:
+    with _verified(files, info, info.edits) as folder:
         edited, removed = read_segment(folder, space), np.load(folder / REMOVED)
     return Catalog(info.version, [base, edited] if len(edited) else [base], removed, info.created)
 
 
 def verify_version(files: "Files", info: VersionInfo) -> None:
+    """A part that is loaded, and has not changed since, was verified then."""
     for part in info.parts:
-        with verified(files, info, part):
-            pass
+        identity = files.identity(part)
+        if (identity, False) not in _loaded and (identity, True) not in _loaded:
+            with _verified(files, info, part):
+                pass
 
 
 @contextmanager
-def verified(files: "Files", info: VersionInfo, part: Part) -> Iterator[Path]:
+def _verified(files: "Files", info: VersionInfo, part: Part) -> Iterator[Path]:
     with files.fetch(part) as folder:
         for name, expected in part.checksums.items():
             path = folder / name

@@ -54,10 +54,9 @@ def round_slate(
         found = catalog.search(latents[open_slots], shared, depth, mask)
         _assign(catalog, slate, found.rows, found.floor)
         open_slots = np.flatnonzero(slate.rows < 0)
-        if found.complete:
+        if found.complete or not len(open_slots):
             break
-        if len(open_slots):
-            mask, depth = _still_eligible(catalog, slate), depth * 4
+        mask, depth = _still_eligible(catalog, slate, mask, found.rows), min(2 * depth, catalog.row_count)
     # Greedy choices can use up caps that a full slate needed.
     if len(open_slots) and controls.caps:
         better = fullest_slate(catalog, controls, slate.rows[slate.rows >= 0], latents, shared)
@@ -106,14 +105,12 @@ def _assign(catalog: Catalog, slate: _Slate, candidates: Rows, floor: Floats) ->
         take(at)
 
 
-def _still_eligible(catalog: Catalog, slate: _Slate) -> Mask:
-    """The eligible rows, less those that repeat a text in the slate or fall under a full cap."""
-    held = slate.held()
-    texts = catalog.text_hashes(held)
-    mask = catalog.writable(slate.controls.eligible)
-    mask &= np.concatenate(
-        [np.isin(part.records.text_hashes, texts, invert=True) for part in catalog.segments]
-    )
+def _still_eligible(catalog: Catalog, slate: _Slate, mask: Mask | None, seen: Rows) -> Mask:
+    """The mask, less the slate, its full caps, and every copy of a text that `seen` showed it to repeat."""
+    held, mask = slate.held(), catalog.writable(mask)
+    mask[held] = False
+    for text in np.intersect1d(catalog.text_hashes(held), catalog.text_hashes(seen[mask[seen]])):
+        mask &= np.concatenate([part.records.text_hashes != text for part in catalog.segments])
     for name, cap in slate.controls.caps.items():
         groups = catalog.groups(name, held)
         if full := [groups.values[code].as_py() for code in np.flatnonzero(np.bincount(groups.codes) >= cap)]:

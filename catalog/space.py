@@ -31,7 +31,8 @@ class ItemSpace:
 def unit(vectors: Floats) -> Floats:
     """Scale along the last axis to length 1; zero stays zero."""
     length: Floats = np.sqrt(np.square(vectors).sum(-1, keepdims=True))
-    return vectors / np.maximum(length, np.float32(1e-9))
+    scaled: Floats = np.divide(vectors, np.maximum(length, np.float32(1e-9)))
+    return scaled
 
 
 def silent(stage: str, done: int, total: int) -> None:

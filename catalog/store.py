@@ -1,4 +1,4 @@
-"""The versioned store. A writer adds files that nobody reads yet, then swaps the ledger if nobody else has."""
+"""The versioned store. A writer adds new files, then swaps the ledger unless another writer has."""
 
 import random
 import re

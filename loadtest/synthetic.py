@@ -1,8 +1,8 @@
 """Clustered synthetic catalogs of any size, in a real model's item space.
 
-Embedding millions of titles would take hours, so keys are drawn instead. Each of the sample catalog's real keys
-is a topic. A family of items strays from its topic, and each item from its family, along the directions in which
-real keys vary. Items of one family have a cosine of about 0.6, and family sizes have a long tail.
+Embedding millions of titles would take hours, so keys are drawn instead. Each real key of the sample
+catalog is a topic. A family of items strays from its topic, and each item from its family, along the
+directions in which real keys vary. Items of one family have a cosine of about 0.6. Family sizes vary widely.
 """
 
 from collections.abc import Sequence

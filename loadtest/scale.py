@@ -1,0 +1,173 @@
+"""`python -m loadtest.scale`: build time, recall, latency and memory on large synthetic catalogs."""
+
+import multiprocessing
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from importlib.resources import files
+from itertools import chain, islice
+from pathlib import Path
+
+import click
+import faiss
+import numpy as np
+
+from catalog.approximate import queries
+from catalog.catalog import Catalog
+from catalog.controls import resolve
+from catalog.indexing import best_scores
+from catalog.records import CHUNK
+from catalog.rounding import Spread, round_slate
+from catalog.space import Floats
+from catalog.store import Store
+from inference.generator import encode
+from inference.model import Model, load_model
+from inference.request import SlateRequest
+from loadtest import traffic
+from loadtest.resilience.rig import ITEMS, MB, Finding
+from loadtest.server import Server, serve
+from loadtest.synthetic import build_synthetic
+
+STARTER = Path(str(files("dmsg.starter") / "model"))
+PROMPTS = 200
+FLAT_BLOCK = 32 * CHUNK  # keys in one flat index: all of them at once would take 5 GB
+FLAT_SLATES = 5
+ROUNDS = 5  # the two services take turns, so that both see the same machine
+FILTERS = {"filter": {"price": {"max": 50}}, "max_per": {"brand": 1}}
+
+
+def builds(counts: tuple[int, int]) -> Iterator[Finding]:
+    """Each in a process of its own, for a true peak. The time includes drawing keys, not embedding text."""
+    costs = []
+    for count in counts:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            seconds, peak = pool.submit(_build, count).result()
+        costs.append((seconds, peak))
+        yield Finding(f"build of {count:,} items", f"{seconds:.1f} s, {peak:,.0f} MB at the peak")
+    more, (times, memory) = counts[1] / counts[0], np.divide(costs[1], costs[0])
+    figure = f"{times:.1f} times the time and {memory:.1f} times the memory"
+    yield Finding(
+        f"{more:g} times the items", figure, f"{1.25 * more:g} times", max(times, memory) <= 1.25 * more
+    )
+
+
+def _build(count: int) -> tuple[float, float]:
+    space = load_model(STARTER, device="cpu").space
+    starts: list[float] = []  # of the build itself: the items and topics are ready by its first report
+    with tempfile.TemporaryDirectory(prefix="dmsg-scale-") as folder:
+        build_synthetic(Store(folder), space, count, progress=lambda *_: starts.append(time.perf_counter()))
+        return time.perf_counter() - starts[0], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def rounding(model: Model, catalog: Catalog) -> Iterator[Finding]:
+    """On the queries that the model makes for real prompts, at default settings."""
+    slates = [
+        _query(model, catalog, prompt, seed) for seed, prompt in enumerate(islice(traffic.prompts(), PROMPTS))
+    ]
+    latents, shared = (np.stack([slate[part] for slate in slates]) for part in (0, 1))
+    spread = model.manifest.settings.default.penalty
+    faiss.omp_set_num_threads(1)
+    exact, flat_seconds = np.full(latents.shape[:2], -np.inf, np.float32), np.zeros(FLAT_SLATES)
+    for start in range(0, len(catalog), FLAT_BLOCK):
+        keys = catalog.segments[0].keys[start : start + FLAT_BLOCK]
+        exact = np.maximum(exact, best_scores(keys, latents, shared))
+        flat = faiss.IndexFlatIP(keys.shape[1])
+        flat.add(keys)
+        flat_seconds += [
+            _seconds(flat.search, queries(*slate), len(slate[0])) for slate in slates[:FLAT_SLATES]
+        ]
+
+    # One slot at a time, so that no slot gains from another's shortlist, or loses its item to another.
+    alone = resolve(catalog, 1)
+    found = [
+        [round_slate(catalog, slot[None], s, alone, Spread())[1][0] for slot in slots] for slots, s in slates
+    ]
+    agreement = float((np.array(found) >= exact - 1e-4).mean())
+    figure = f"{agreement:.1%} of {exact.size:,} slots; the build measured {catalog.info()['recall']:.1%}"
+    yield Finding("top-1 agreement with exact search", figure, "95%", agreement >= 0.95)
+
+    controls = resolve(catalog, model.length)
+    ours = np.median([_seconds(round_slate, catalog, *slate, controls, spread) for slate in slates]) * 1000
+    theirs = np.median(flat_seconds) * 1000
+    figure = f"{ours:.2f} ms against flat FAISS's {theirs:,.0f} ms, {theirs / ours:,.0f} times as fast"
+    yield Finding("rounding a slate", figure, "20 times", bool(theirs >= 20 * ours))
+
+
+def _query(model: Model, catalog: Catalog, prompt: str, seed: int) -> tuple[Floats, Floats]:
+    draft = encode(model, catalog, SlateRequest(prompt=prompt, seed=seed))
+    [latents] = model.sample([draft.job])
+    return draft.setting.queries(
+        latents[: draft.size], draft.prompt.text, draft.prompt.prior, draft.prompt.centre
+    )
+
+
+def _seconds(work: Callable[..., object], *args: object) -> float:
+    start = time.perf_counter()
+    work(*args)
+    return time.perf_counter() - start
+
+
+def service(small: Store, large: Store, seconds: float) -> Iterator[Finding]:
+    """One client, and prompts that miss the cache."""
+    with serve("--store", small.location) as base, serve("--store", large.location) as big:
+        for name, fields in (("default requests", {}), ("with a filter and a cap", FILTERS)):
+            turns: list[tuple[Server, Iterator[bytes], list[float]]]
+            turns = [(server, traffic.bodies(bool(fields), **fields), []) for server in (base, big)]
+            for _ in range(ROUNDS):
+                for server, bodies, latencies in turns:
+                    samples = traffic.send(server.url, bodies, seconds=seconds / ROUNDS, connections=1)
+                    if set(samples.statuses()) != {200}:
+                        raise click.ClickException(f"requests failed: {samples.statuses()}\n{server.log()}")
+                    latencies.extend(samples.latency * 1000)
+            (low_50, low_99), (high_50, high_99) = (np.percentile(turn[2], [50, 99]) for turn in turns)
+            figure = (
+                f"{high_99:.1f} ms (P50 {high_50:.1f}) against {low_99:.1f} ms (P50 {low_50:.1f}) at "
+                f"{ITEMS:,} items, {high_99 / low_99:.2f} times, over {len(turns[1][2]):,} requests"
+            )
+            target = ("", None) if fields else ("1.5 times", bool(high_99 <= 1.5 * low_99))
+            yield Finding(f"HTTP P99, {name}", figure, *target)
+        memory = big.memory()
+        yield Finding("service memory", f"{memory / MB:,.0f} MB resident", "2 GB", memory < 2e9)
+
+
+def measure(folder: Path, items: int, seconds: float) -> Iterator[Finding]:
+    model = load_model(STARTER, device="cpu")
+    small, large = Store(folder / "small"), Store(folder / "large")
+    for store, count in ((small, ITEMS), (large, items)):
+        start = time.perf_counter()
+        info = build_synthetic(store, model.space, count)
+        figure = (
+            f"{count:,} items, {info.index} index, built or verified in {time.perf_counter() - start:.0f} s"
+        )
+        yield Finding("clustered synthetic catalog", figure)
+    yield from rounding(model, large.open(model.space))
+    yield from service(small, large, seconds)
+
+
+@click.command(context_settings={"show_default": True})
+@click.option(
+    "--store", type=click.Path(file_okay=False, path_type=Path), help="Keep the catalogs here, for reuse."
+)
+@click.option(
+    "--items", default=2_800_000, type=click.IntRange(1_000, 10_000_000), help="In the large catalog."
+)
+@click.option("--seconds", default=20.0, type=click.FloatRange(1, 600), help="Of each load on each service.")
+@click.option("--builds", "counts", type=(int, int), default=(100_000, 1_000_000), help="Two sizes to time.")
+@click.option("--no-builds", is_flag=True, help="Leave out the timed builds.")
+def main(store: Path | None, items: int, seconds: float, counts: tuple[int, int], no_builds: bool) -> None:
+    """Measure DMSG on large clustered synthetic catalogs, and exit with 1 if a figure misses its target."""
+    missed = False
+    with tempfile.TemporaryDirectory(prefix="dmsg-scale-") as scratch:
+        for finding in chain(
+            measure(store or Path(scratch), items, seconds), () if no_builds else builds(counts)
+        ):
+            click.echo(finding)
+            missed |= finding.met is False
+    sys.exit(missed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""A tiny item space, small catalogs in it, and rounding done the slow, obvious way."""
+
+import zlib
+
+import numpy as np
+import pyarrow as pa
+
+from catalog.controls import resolve
+from catalog.items import Items
+from catalog.rounding import Spread, round_slate
+from catalog.space import ItemSpace, unit
+
+LATENT, KEY = 8, 21
+NO_SPREAD = Spread()
+
+
+def toy_space(name="toy", embedded=None):
+    """Keys come from the text alone. `embedded` collects every text that is embedded."""
+
+    def embed(ids, texts, latents):
+        if embedded is not None:
+            embedded.extend(texts)
+        seeds = np.array([zlib.crc32(text.encode()) for text in texts], np.float64)
+        raw = (np.sin(np.outer(seeds % 100_003, np.arange(1, KEY + 1) ** 1.5)) * 9_999 % 2 - 1).astype(
+            np.float32
+        )
+        heads = raw[:, :LATENT] if latents is None else np.where(np.isnan(latents), raw[:, :LATENT], latents)
+        return np.hstack([unit(heads), unit(raw[:, LATENT:-1]), raw[:, -1:] / 10])
+
+    return ItemSpace(name, LATENT, KEY, embed)
+
+
+SPACE = toy_space()
+
+
+def items_of(texts, prefix="i", latents=None, **attributes):
+    table = pa.table({"id": [f"{prefix}{row}" for row in range(len(texts))], "title": texts, "text": texts})
+    return Items(table, pa.table(attributes), latents)
+
+
+def shop(count, prefix="i"):
+    rows = range(count)
+    return items_of(
+        [f"{prefix} thing {row}" for row in rows],
+        prefix,
+        brand=[f"Brand {row % 7}" for row in rows],
+        price=list(rows),
+        tags=[[f"t{row % 3}", f"u{row % 5}"] if row % 4 else None for row in rows],
+        new=[row % 2 == 0 for row in rows],
+    )
+
+
+def query(seed, slots):
+    rng = np.random.default_rng(seed)
+    return unit(rng.standard_normal((slots, LATENT), np.float32)), unit(rng.standard_normal(KEY, np.float32))
+
+
+def slate(catalog, size=5, seed=0, spread=NO_SPREAD, **fields):
+    """The slate's records, included ones first."""
+    controls = resolve(catalog, size, **fields)
+    rows, _ = round_slate(catalog, *query(seed, size - len(controls.included)), controls, spread)
+    return catalog.records([*controls.included, *rows])
+
+
+def ids(records):
+    return [record[0] for record in records]
+
+
+def contents(catalog):
+    """Every live item, by id."""
+    rows = range(catalog.row_count) if catalog.alive is None else np.flatnonzero(catalog.alive)
+    return {item: (title, attributes) for item, title, attributes in catalog.records(rows)}
