@@ -62,8 +62,9 @@ class Samples:
     def __len__(self) -> int:
         return len(self.status)
 
-    def between(self, start: float, end: float) -> "Samples":
-        kept = (self.scheduled >= start) & (self.scheduled < end)
+    def within(self, *spans: tuple[float, float]) -> "Samples":
+        """Those scheduled in any of these (start, end) spans."""
+        kept = np.any([(self.scheduled >= start) & (self.scheduled < end) for start, end in spans], axis=0)
         return Samples(self.scheduled[kept], self.latency[kept], self.status[kept])
 
     def statuses(self) -> dict[int, int]:

@@ -6,7 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from loadtest.server import Server, free_port, serve
 
-__all__ = ["Server", "eventually", "free_port", "metric", "serve"]
+__all__ = ["Server", "error_of", "eventually", "free_port", "metric", "serve"]
 
 
 def eventually(condition, seconds=20):
@@ -26,3 +26,12 @@ def metric(http, name, **labels):
         for sample in family.samples
         if sample.name == name and labels.items() <= sample.labels.items()
     )
+
+
+def error_of(reply, status, code):
+    """Check that a reply is this error, in the one shape that errors have, and return it."""
+    assert reply.status_code == status, reply.text
+    error = reply.json()["error"]
+    assert list(error) == ["code", "message", "field", "request_id"]
+    assert (error["code"], error["request_id"]) == (code, reply.headers["x-request-id"])
+    return error

@@ -1,0 +1,165 @@
+"""`dmsg serve`."""
+
+import ipaddress
+import logging
+import secrets
+import signal
+import socket
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from catalog.errors import DmsgError
+from dmsg.cli.options import F, catalog_options, model_options
+from service.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def _option(name: str, **details: Any) -> Callable[[F], F]:
+    variable = "DMSG_" + name.removeprefix("--").replace("-", "_").upper()
+    return click.option(name, envvar=variable, show_envvar=True, **details)
+
+
+def _secret(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    if value is None:
+        return None
+    secret = value.strip()  # a secret read from a file usually ends in a newline
+    if not (secret and secret.isascii() and secret.isprintable()):
+        raise click.BadParameter("must be printable ASCII, and not empty")
+    return secret
+
+
+def _positive(context: click.Context, parameter: click.Parameter, value: float) -> float:
+    if not 0 < value <= 3600:  # written so that NaN fails too
+        raise click.BadParameter("must be above 0 and at most 3600")
+    return value
+
+
+@click.command()
+@model_options
+@catalog_options
+@_option("--host", default="127.0.0.1", help="Address to listen on; 0.0.0.0 for every interface.")
+@_option("--port", default=8000, type=click.IntRange(0, 65535), help="Port to listen on; 0 for any free one.")
+@_option("--api-key", callback=_secret, help="Bearer token that /slate and GET /catalog then require.")
+@_option(
+    "--admin-token",
+    callback=_secret,
+    help="Bearer token for changing the catalog. Default: a printed one on loopback; elsewhere, no changes.",
+)
+@_option(
+    "--max-queue",
+    default=Settings.max_queue,
+    type=click.IntRange(1),
+    help="Requests that may wait for each sampler; more get 429.",
+)
+@_option(
+    "--deadline", default=Settings.deadline, callback=_positive, help="Seconds until a request gets 503."
+)
+@_option(
+    "--drain-delay",
+    default=Settings.drain_delay,
+    type=click.IntRange(0),
+    help="Seconds to go on serving after SIGTERM, with /readyz failing.",
+)
+@_option(
+    "--max-upload-mb", default=Settings.max_upload_mb, type=click.IntRange(1), help="Largest catalog upload."
+)
+@_option(
+    "--log-format",
+    default="auto",
+    type=click.Choice(["auto", "json", "text"]),
+    help="With auto, text on a terminal and JSON elsewhere.",
+)
+@_option("--access-log", is_flag=True, help="Log each request, without its prompt.")
+def command(
+    model: str | None,
+    device: str,
+    encoder: Path | None,
+    catalog: Path | None,
+    store: str | None,
+    host: str,
+    port: int,
+    log_format: str,
+    **settings: Any,
+) -> None:
+    """Serve slates over HTTP, with a playground at / and the API's reference at /docs.
+
+    With both --store and --catalog, the file starts the store if it is empty.
+
+    \b
+    Examples:
+      dmsg serve
+      dmsg serve --catalog products.csv
+      DMSG_API_KEY=... dmsg serve --store s3://bucket/catalog --host 0.0.0.0
+    """
+    if settings["api_key"] and settings["api_key"] == settings["admin_token"]:
+        raise click.UsageError("--api-key and --admin-token must differ, or every client would be an admin")
+    # Covers a signal during start-up, and the one that uvicorn raises again once it has drained.
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: sys.exit(0))
+    listener = _bind(host, port)
+    address, bound_port = listener.getsockname()[:2]
+    given_token = settings["admin_token"]
+    settings["admin_token"] = admin_token(given_token, address)
+
+    from catalog.cache import local_copy
+    from dmsg.api import open_model
+    from dmsg.starter import SAMPLE_CATALOG, STARTER_MODEL
+    from service import logs, server
+    from service.builder import Package
+    from service.source import from_file, from_store
+    from service.state import assemble
+
+    logs.configure(log_format)
+    path = local_copy(model or STARTER_MODEL)
+    loaded = open_model(path, device=device, encoder=encoder)
+    service = assemble(
+        Settings(**settings),
+        loaded,
+        Package(path, encoder, loaded.space.id),
+        from_store(store, catalog, loaded.space)
+        if store
+        else from_file(catalog or SAMPLE_CATALOG, loaded.space, port, is_sample=catalog is None),
+    )
+
+    def announce() -> None:
+        serving = service.catalog
+        fields = {
+            "url": f"http://{f'[{address}]' if ':' in address else address}:{bound_port}",
+            "model": loaded.version,
+            "provider": loaded.provider,
+            "samplers": loaded.samplers,
+            "catalog": serving.current.version,
+            "items": len(serving.current),
+            **({"store": serving.store.location} if serving.stored else {}),
+            "admin": service.settings.admin_token is not None,
+        }
+        log.info("ready", extra={"fields": fields})
+        if service.settings.admin_token != given_token:
+            click.echo(f"Admin token for this run: {service.settings.admin_token}")
+
+    server.run(service, listener, announce)
+
+
+def admin_token(given: str | None, address: str) -> str | None:
+    """Elsewhere than on loopback, a printed token would end up in a log that others read."""
+    return given or (secrets.token_urlsafe(24) if ipaddress.ip_address(address).is_loopback else None)
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Take the address before the model loads, so that a busy port fails at once. Nothing listens yet."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+    except (OSError, TypeError) as error:  # TypeError: a host name that cannot be encoded
+        listener.close()
+        cause = getattr(error, "strerror", error)
+        raise DmsgError(
+            f"cannot listen on {host}:{port}: {cause}. Choose another --port or --host"
+        ) from error
+    return listener

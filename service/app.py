@@ -1,0 +1,73 @@
+"""The ASGI application: the routes, their OpenAPI document, and the life of the service's threads."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+from starlette.types import ASGIApp
+
+from inference.request import Slate, SlateRequest
+from service import catalog_routes, page, priority, status
+from service.errors import api_error
+from service.gateway import gateway
+from service.schemas import API_KEY, SECURITY_SCHEMES, SLATE_EXAMPLE, errors, json_request
+from service.slates import make_slate
+from service.state import Service
+
+
+def create_app(service: Service) -> ASGIApp:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        # Everything sent to `asyncio.to_thread` is catalog work.
+        threads = ThreadPoolExecutor(4, "catalog", priority.step_back, (priority.CATALOG_WORK,))
+        asyncio.get_running_loop().set_default_executor(threads)
+        service.catalog.start()
+        yield
+        service.catalog.stop()
+        await service.builds.stop()
+        service.samplers.stop()
+
+    app = FastAPIOffline(
+        title="DMSG",
+        summary="Text prompt in, slate out.",
+        version=version("dmsg"),
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=lifespan,
+        swagger_ui_parameters={"validatorUrl": None},
+        telemetry=dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False),
+        exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, Exception), _error_reply),
+    )
+    app.post(
+        "/slate",
+        tags=["slates"],
+        response_model=Slate,
+        responses={
+            200: {"content": {"application/json": {"example": SLATE_EXAMPLE}}},
+            **errors(401, 408, 413, 422, 429, 500, 503),
+        },
+        openapi_extra={**API_KEY, **json_request(SlateRequest)},
+    )(make_slate)
+    for router in (catalog_routes.router, catalog_routes.admin, status.router, page.router):
+        app.include_router(router)
+
+    def openapi() -> dict[str, Any]:
+        document = FastAPI.openapi(app)
+        document["components"]["securitySchemes"] = SECURITY_SCHEMES
+        return document
+
+    app.openapi = openapi  # type: ignore[method-assign]
+    return gateway(app, service)
+
+
+async def _error_reply(request: Request, error: Exception) -> Response:
+    request_id = request.scope["request_id"]
+    return api_error(error, request_id).reply(request_id)

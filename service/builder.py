@@ -1,0 +1,68 @@
+"""The process that builds one upload into a catalog version, which it leaves for the service to activate.
+
+In the service itself a build would hold the GIL, keep its memory, and take the service along if it ran out.
+It reads an `Order` from stdin, and writes a JSON object a line: progress, then the version or an error.
+"""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import orjson
+from inference.model import load_model
+from pydantic import TypeAdapter
+
+from catalog.errors import CatalogError, StoreError
+from catalog.reading import Columns, read_items
+from catalog.store import Store
+from service import priority
+
+
+@dataclass(frozen=True)
+class Package:
+    """Where the model is, for the builder to load its own copy."""
+
+    path: Path
+    encoder: Path | None
+    space: str  # the id of the item space being served
+
+
+@dataclass(frozen=True)
+class Order:
+    file: Path
+    columns: Columns
+    store: str
+    package: Package
+
+
+ORDER = TypeAdapter(Order)
+
+
+def say(**message: Any) -> None:
+    print(orjson.dumps(message).decode(), flush=True)
+
+
+def build(order: Order) -> None:
+    say(stage="reading", done=0, total=0)
+    items, report = read_items(order.file, order.columns)
+    space = load_model(order.package.path, device="cpu", encoder=order.package.encoder).space
+    if space.id != order.package.space:
+        raise CatalogError(
+            f"the model in {order.package.path} has changed since the service started: restart it"
+        )
+    built = Store(order.store).build(
+        items,
+        space,
+        activate=False,
+        progress=lambda stage, done, total: say(stage=stage, done=done, total=total),
+    )
+    say(version=built.version, report=report.lines())
+
+
+if __name__ == "__main__":
+    priority.step_back(priority.CATALOG_WORK)
+    try:
+        build(ORDER.validate_json(sys.stdin.buffer.read()))
+    except CatalogError as error:
+        say(error=str(error), store=isinstance(error, StoreError))

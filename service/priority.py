@@ -1,0 +1,14 @@
+"""Let the operating system put ordinary slate requests ahead of other work."""
+
+import os
+import sys
+
+# Niceness. On a contended core these get about a quarter and a tenth of the time, so neither starves.
+LARGE_REQUESTS = 5
+CATALOG_WORK = 10
+
+
+def step_back(niceness: int) -> None:
+    """Lower the priority of the calling thread, and of those that it starts."""
+    if sys.platform == "linux":  # elsewhere niceness belongs to the whole process
+        os.nice(niceness)

@@ -1,0 +1,142 @@
+"""The threads that run the model, and the two lanes that feed them.
+
+A batch cannot be interrupted, and the largest request costs 400 ordinary ones. So large requests have a lane
+and threads of their own, at a lower priority: the operating system preempts them for the small ones.
+"""
+
+import asyncio
+import math
+import threading
+import time
+import traceback
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+
+from inference.generator import generate, warm_up, work
+from inference.model import Model
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
+
+from inference.request import Slate, SlateRequest
+from service import priority
+from service.errors import ApiError
+from service.lane import Job, Lane
+from service.live_catalog import LiveCatalog
+from service.metrics import Metrics
+from service.settings import Settings
+
+LARGE = 4  # a request is large above this many times the default's work
+
+
+class Samplers:
+    def __init__(self, model: Model, catalog: LiveCatalog, settings: Settings, metrics: Metrics) -> None:
+        self._model, self._catalog, self._settings, self._metrics = model, catalog, settings, metrics
+        default_work = work(model, SlateRequest(prompt="default"))
+        self._large_above = LARGE * default_work
+        self.small, self.large = (
+            Lane(
+                samplers=model.samplers,
+                max_batch=model.max_batch,
+                batch_work=model.max_batch * default_work,
+                max_jobs=model.samplers * settings.max_queue,
+                max_wait=settings.deadline / 2,
+            )
+            for _ in range(2)
+        )
+        self._stuck_at: dict[threading.Thread, float] = {}  # when each thread's batch will be long overdue
+        metrics.queue_depth.set_function(lambda: len(self.small) + len(self.large))
+        metrics.samplers.set_function(lambda: len(self._stuck_at))
+        metrics.samplers_healthy.set_function(lambda: len(self._stuck_at) - len(self.faults()))
+
+    def start(self) -> None:
+        """Start the threads, and return once they are warm."""
+        warmed: list[Future[None]] = []
+        for name, lane in (("small", self.small), ("large", self.large)):
+            for number in range(lane.samplers):
+                warmed.append(Future())
+                thread = threading.Thread(
+                    target=self._serve, args=(lane, warmed[-1]), name=f"sampler-{name}-{number}", daemon=True
+                )
+                self._stuck_at[thread] = math.inf
+                thread.start()
+        for each in warmed:
+            each.result()
+
+    def stop(self) -> None:
+        self.small.close()
+        self.large.close()
+        for thread in self._stuck_at:
+            thread.join(0.25)
+
+    def faults(self) -> list[str]:
+        now = time.perf_counter()
+        return [
+            f"{thread.name} is {'stuck' if thread.is_alive() else 'dead'}"
+            for thread, stuck_at in self._stuck_at.items()
+            if not thread.is_alive() or now > stuck_at
+        ]
+
+    def admit(self, lane: Lane) -> None:
+        if lane.full():
+            self._metrics.refusals.labels("overloaded").inc()
+            retry = {"Retry-After": str(int(lane.wait()) + 1)}
+            raise ApiError(429, "overloaded", "the queue is full; try again shortly", headers=retry)
+
+    async def slate(self, request: SlateRequest, receive: Receive) -> tuple[Slate, float]:
+        """The slate, and the seconds that it queued for. A request given up while it waits is never run."""
+        job = Job(request, work(self._model, request), asyncio.get_running_loop().create_future())
+        lane = self.large if job.work > self._large_above else self.small
+        self.admit(lane)
+        lane.put(job)
+        client_left = asyncio.ensure_future(receive())  # after the body, the only message is a disconnect
+        try:
+            await asyncio.wait((job.reply, client_left), return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            client_left.cancel()
+            if job.reply.cancel():
+                lane.withdraw(job)
+        if job.reply.cancelled():
+            self._metrics.refusals.labels("client_left").inc()
+            raise ClientDisconnect
+        if isinstance(result := job.reply.result(), Exception):
+            raise result
+        return result, job.started - job.queued
+
+    def _serve(self, lane: Lane, warmed: Future[None]) -> None:
+        try:
+            if lane is self.large:
+                priority.step_back(priority.LARGE_REQUESTS)
+            else:
+                warm_up(self._model, self._catalog.current)
+        except Exception as error:
+            warmed.set_exception(error)
+            return
+        warmed.set_result(None)
+        while batch := lane.take():
+            self._run(lane, batch)
+
+    def _run(self, lane: Lane, batch: list[Job]) -> None:
+        thread, started = threading.current_thread(), time.perf_counter()
+        batch_work = sum(job.work for job in batch)
+        self._stuck_at[thread] = started + self._settings.stuck_after + 20 * batch_work * lane.pace
+        self._metrics.batch_size.observe(len(batch))
+        results: Sequence[Slate | Exception]
+        try:
+            # Reading `current` once pins one version for the whole batch, and frees it when the batch ends.
+            results = generate(self._model, self._catalog.current, [job.request for job in batch])
+            lane.learn(batch_work, time.perf_counter() - started)
+        except Exception as error:
+            self._metrics.batch_failures.inc()
+            results = [error] * len(batch)
+        self._stuck_at[thread] = math.inf
+        with suppress(RuntimeError):  # the loop has closed: the batch outlived the drain
+            batch[0].reply.get_loop().call_soon_threadsafe(_deliver, batch, results)
+
+
+def _deliver(batch: list[Job], results: Sequence[Slate | Exception]) -> None:
+    for job, result in zip(batch, results, strict=True):
+        if isinstance(result, Exception):
+            traceback.clear_frames(result.__traceback__)  # or their locals would keep the catalog alive
+        if not job.reply.cancelled():
+            job.reply.set_result(result)
