@@ -14,7 +14,18 @@ from catalog.records import Hashes
 from catalog.space import Floats, Mask, Rows
 
 MAX_CANDIDATES = 2_000
-MAX_NODES = 200  # bounds the solver's work; a time limit would make seeded slates differ
+# These hold a hard case to about half a second. A time limit would make seeded slates differ.
+OPTIONS: dict[str, bool | int | str] = {
+    "output_flag": False,
+    "threads": 1,
+    "presolve": "off",
+    "mip_max_nodes": 20,
+    "mip_pool_soft_limit": 1,
+    "mip_pscost_minreliable": 0,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+}
 
 # One constraint: pairs of (position among the rows, group), and the room that is left in each group.
 Limit = tuple[Rows, Rows, Rows]
@@ -103,9 +114,9 @@ def _solve(worth: Floats, limits: list[Limit], slots: int) -> Mask:
 
     count = len(worth)
     solver = highspy.Highs()  # type: ignore[no-untyped-call]
-    options = {"output_flag": False, "threads": 1, "mip_max_nodes": MAX_NODES, "mip_rel_gap": 0.25 / slots}
-    for option, value in options.items():
+    for option, value in OPTIONS.items():
         solver.setOptionValue(option, value)
+    solver.setOptionValue("mip_rel_gap", 0.25 / slots)  # less than one item
     columns = np.arange(count, dtype=np.int32)
     solver.addVars(count, np.zeros(count), np.ones(count))
     solver.changeColsCost(count, columns, -worth.astype(np.float64))
