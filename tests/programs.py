@@ -11,7 +11,8 @@ TOOLS = Path(__file__).parent.parent / ".tools" / "bin"
 
 def program(name):
     """The program's path. Without it the test skips, or in CI fails."""
-    if path := shutil.which(name, path=TOOLS) or shutil.which(name):
-        return path
-    stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-    stop(f"needs `{name}`: run .ci/tools, or put it on PATH")
+    path = shutil.which(name, path=TOOLS) or shutil.which(name)
+    if path is None:
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop(f"needs `{name}`: run .ci/tools, or put it on PATH")
+    return path

@@ -1,0 +1,4 @@
+apiVersion: v1
+kind: ServiceAccount
+{{ include "dmsg.metadata" . }}
+  annotations: {{ toJson .Values.serviceAccountAnnotations }}
