@@ -14,6 +14,7 @@ from catalog.records import Hashes
 from catalog.space import Floats, Mask, Rows
 
 MAX_CANDIDATES = 2_000
+MAX_POOL = 200_000  # rows that the candidates are chosen from
 # These hold a hard case to about half a second. A time limit would make seeded slates differ.
 OPTIONS: dict[str, bool | int | str] = {
     "output_flag": False,
@@ -43,7 +44,7 @@ def fullest_slate(
         return None
     rows = np.flatnonzero(mask)
     if len(rows) > MAX_CANDIDATES:
-        rows = _varied(catalog, controls, rows, np.concatenate([included, greedy]))
+        rows = _varied(catalog, controls, rows[:: 1 + len(rows) // MAX_POOL], greedy)
     limits = _limits(catalog, controls, rows)
     if len(np.unique(limits[0][1])) <= len(greedy):
         return None
@@ -82,8 +83,9 @@ def _limits(catalog: Catalog, controls: Controls, rows: Rows) -> list[Limit]:
     return limits
 
 
-def _varied(catalog: Catalog, controls: Controls, rows: Rows, held: Rows) -> Rows:
-    """MAX_CANDIDATES of the rows, drawn evenly from each way to clash with `held`, and the greedy ones."""
+def _varied(catalog: Catalog, controls: Controls, rows: Rows, greedy: Rows) -> Rows:
+    """The greedy rows, and MAX_CANDIDATES more drawn evenly from each way to clash with the slate."""
+    held = np.concatenate([controls.included, greedy])
     both = np.concatenate([held, rows])
     clash, identity = np.zeros((2, len(both)), np.uint64)  # hashes: of the groups shared with `held`; of all
     rng = np.random.default_rng(0)
@@ -98,7 +100,7 @@ def _varied(catalog: Catalog, controls: Controls, rows: Rows, held: Rows) -> Row
     # Within a way to clash, rows that repeat an earlier row's values or text come last.
     repeats = _ranks(clash + identity) + _ranks(clash + texts)
     order = np.argsort(_ranks(clash, repeats)[len(held) :], kind="stable")
-    return np.union1d(rows[order[:MAX_CANDIDATES]], held[len(controls.included) :])
+    return np.union1d(rows[order[:MAX_CANDIDATES]], greedy)
 
 
 def _ranks(classes: Hashes, priority: Rows | None = None) -> Rows:

@@ -186,8 +186,11 @@ class Store:
 
         try:
             return self._find(self._commit(change), version)
+        except StoreError:
+            if not isinstance(self._files, Folder):
+                written = None  # a write to S3 that timed out may yet land, so leave its files to the sweep
+            raise
         finally:
-            # After a failed write to S3 the ledger may yet have changed, so ask it what is in use.
             with suppress(CatalogError):
                 if written and written.parts[-1].folder not in self._read()[0].folders():
                     self._files.delete(written.parts[-1].folder)

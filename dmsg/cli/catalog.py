@@ -1,18 +1,15 @@
 """`dmsg catalog`: build, list and switch the versions in a store."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 import orjson
 
-from dmsg.cli.options import model_options
+from dmsg.cli.options import json_option, model_options, progress_bars
 
 if TYPE_CHECKING:
     from catalog.ledger import VersionInfo
-    from catalog.space import Progress
     from catalog.store import Store
 
 store_option = click.option(
@@ -24,7 +21,6 @@ store_option = click.option(
     metavar="DIR|URL",
     help="A folder, or s3://BUCKET/PREFIX.",
 )
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 
 
 @click.group("catalog")
@@ -71,7 +67,7 @@ def build(file: Path, location: str, activate: bool, as_json: bool, **options: A
     if not as_json:
         click.echo("\n".join(report.lines()))
     space = open_model(**options).space
-    with _progress_bars() as progress:
+    with progress_bars() as progress:
         info = store.build(items, space, activate=activate, progress=progress)
     active = store.active() == info.version
     if as_json:
@@ -159,27 +155,6 @@ def _store(location: str) -> "Store":
     from catalog.store import Store
 
     return Store(location)
-
-
-@contextmanager
-def _progress_bars() -> Iterator["Progress"]:
-    """One bar on standard error, for the stage in hand. Quick stages show none."""
-    from tqdm import tqdm
-
-    bars: dict[str, Any] = {}
-
-    def report(stage: str, done: int, total: int) -> None:
-        if stage not in bars:
-            for bar in bars.values():
-                bar.close()
-            bars[stage] = tqdm(desc=stage.capitalize(), total=total, delay=1, mininterval=1, unit="")
-        bars[stage].update(done - bars[stage].n)
-
-    try:
-        yield report
-    finally:
-        for bar in bars.values():
-            bar.close()
 
 
 def _summary(info: "VersionInfo", active: bool) -> dict[str, Any]:
