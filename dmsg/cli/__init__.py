@@ -7,10 +7,22 @@ import click
 
 from catalog.errors import DmsgError
 
-COMMANDS = ("serve", "generate", "catalog", "data", "train", "export", "evaluate")
+COMMANDS = ("serve", "generate", "catalog", "data", "train", "export", "evaluate", "fetch-encoder")
 EXTRAS = {
     **dict.fromkeys(
-        ("torch", "sentence_transformers", "onnx", "onnxscript", "gensim", "bm25s", "matplotlib", "scipy"), "train"
+        (
+            "torch",
+            "sentence_transformers",
+            "onnx",
+            "onnxscript",
+            "gensim",
+            "bm25s",
+            "matplotlib",
+            "scipy",
+            "sklearn",
+            "transformers",
+        ),
+        "train",
     ),
 }
 
@@ -22,7 +34,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+        command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -1,0 +1,125 @@
+"""`dmsg generate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+import click
+import orjson
+
+from dmsg.cli.options import catalog_options, json_option, model_options, progress_bars
+
+if TYPE_CHECKING:
+    from inference.request import Slate
+
+SHOWN_ATTRIBUTES = 3
+
+
+def _json_object(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+    try:
+        return None if text is None else orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        raise click.BadParameter(f"not JSON ({error.msg}); an example is '{{\"brand\": 1}}'") from None
+
+
+@click.command("generate")
+@click.argument("prompt", required=False)
+@click.option(
+    "--prompts",
+    type=click.File(encoding="utf-8-sig"),
+    help="A UTF-8 file with a prompt on each line, or - for standard input.",
+)
+@model_options
+@catalog_options
+@click.option("--size", type=int, help="Items in a slate, 1 to 100.  [default: the model's]")
+@click.option("--seed", type=int, help="Repeats a slate.  [default: random]")
+@click.option("--steps", type=int, help="DDIM steps.  [default: 50]")
+@click.option("--freshness", type=float, help="0 is the safest slate, 1 the most varied.  [default: 0.5]")
+@click.option("--order", type=click.Choice(["centroid", "model", "shuffle"]), help="[default: centroid]")
+@click.option("--include", metavar="ID", multiple=True, help="Build the slate around this item. Repeatable.")
+@click.option("--exclude", metavar="ID", multiple=True, help="Leave this item out. Repeatable.")
+@click.option("--filter", metavar="JSON", callback=_json_object, help="""Such as '{"price": {"max": 50}}'.""")
+@click.option("--max-per", metavar="JSON", callback=_json_object, help="""Such as '{"brand": 1}'.""")
+@json_option
+def command(
+    prompt: str | None,
+    prompts: TextIO | None,
+    model: str | None,
+    device: str,
+    encoder: Path | None,
+    catalog: Path | None,
+    store: str | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Make a slate for PROMPT, or one for each line of --prompts.
+
+    With --prompts and --json, each slate is a line of JSON that also holds its prompt.
+
+    \b
+    Examples:
+      dmsg generate "camera kit for travel"
+      dmsg generate "pasta night" --catalog products.csv --size 8 --max-per '{"brand": 2}'
+      dmsg generate --prompts prompts.txt --json > slates.jsonl
+    """
+    if (prompt is None) == (prompts is None):
+        raise click.UsageError("give either a PROMPT or --prompts FILE")
+    from dmsg.api import load
+
+    texts = [prompt or ""] if prompts is None else _read_prompts(prompts)
+    fields = {name: value for name, value in given.items() if value is not None}
+    with progress_bars() as progress:
+        loaded = load(model, catalog, store=store, device=device, encoder=encoder, progress=progress)
+        for done, (text, slate) in enumerate(
+            zip(texts, loaded.generate_many(texts, **fields), strict=True), 1
+        ):
+            if not as_json:
+                _print_table(text, slate)
+            elif prompts is None:
+                click.echo(orjson.dumps(slate))
+            else:
+                click.echo(orjson.dumps({"prompt": text, **orjson.loads(orjson.dumps(slate))}))
+            progress("generating", done, len(texts))
+
+
+def _read_prompts(file: TextIO) -> list[str]:
+    from inference.request import MAX_PROMPT
+
+    try:
+        lines = [line.strip() for line in file]
+    except UnicodeDecodeError:
+        raise click.ClickException(f"{file.name} is not UTF-8 text: save it as UTF-8") from None
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_PROMPT:
+            raise click.ClickException(
+                f"{file.name}, line {number}: a prompt has at most {MAX_PROMPT:,} characters"
+            )
+    if not any(lines):
+        raise click.ClickException(f"{file.name} holds no prompts: write one on each line")
+    return [line for line in lines if line]
+
+
+def _print_table(prompt: str, slate: "Slate") -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    def plain(value: object) -> Text:
+        """Users' text is neither markup nor terminal codes."""
+        text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+        return Text("".join(c if c.isprintable() else " " for c in text))
+
+    names = list(dict.fromkeys(name for item in slate.items for name in item.attributes))[:SHOWN_ATTRIBUTES]
+    notes = [f"seed {slate.seed}", *["the prompt was cut to fit the encoder"] * slate.truncated]
+    table = Table(
+        title=plain(prompt),
+        caption="; ".join(notes),
+        box=box.SIMPLE_HEAD,
+        title_justify="left",
+        caption_justify="left",
+    )
+    for name in ("id", "title", *names):
+        table.add_column(plain(name), overflow="fold", max_width=None if name == "title" else 40)
+    for item in slate.items:
+        table.add_row(*map(plain, (item.id, item.title, *(item.attributes.get(name, "") for name in names))))
+    Console().print(table if slate.items else plain(f"{prompt}: no item in the catalog is eligible"))

@@ -1,0 +1,84 @@
+"""The options that several commands share. Each is also a DMSG_* variable."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from catalog.space import Progress
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+def _option(name: str, **settings: Any) -> Callable[[Any], Any]:
+    return click.option(f"--{name}", envvar=f"DMSG_{name.upper()}", show_envvar=True, **settings)
+
+
+model_option = _option("model", metavar="DIR|URL", help="A model package.  [default: the starter model]")
+model_options = _together(
+    model_option,
+    _option(
+        "device",
+        type=click.Choice(["auto", "cpu", "cuda", "tensorrt"]),
+        default="auto",
+        help="Where the model runs. A named device that does not load is an error.",
+    ),
+    _option(
+        "encoder",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        help="A folder from `dmsg fetch-encoder`, in place of Hugging Face.",
+    ),
+)
+catalog_options = _together(
+    _option(
+        "catalog",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="A catalog file: CSV, TSV, JSON, JSON Lines, Parquet or xlsx.  [default: the sample catalog]",
+    ),
+    _option("store", metavar="DIR|URL", help="A catalog store, from `dmsg catalog build`."),
+)
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+
+
+@contextmanager
+def progress_bars() -> Iterator["Progress"]:
+    """One bar on standard error, for the stage in hand. Quick stages show none."""
+    from tqdm import tqdm
+
+    bars: dict[str, Any] = {}
+
+    def report(stage: str, done: int, total: int) -> None:
+        if stage not in bars:
+            for bar in bars.values():
+                bar.close()
+            bars[stage] = tqdm(desc=stage.capitalize(), total=total, delay=1, mininterval=1, unit="")
+        bars[stage].update(done - bars[stage].n)
+
+    try:
+        yield report
+    finally:
+        for bar in bars.values():
+            bar.close()
+
+
+def report_progress() -> None:
+    """Print DMSG's own log to standard error, as plain lines."""
+    log = logging.getLogger("dmsg")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False

@@ -1,0 +1,47 @@
+"""`dmsg train`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dmsg.cli.options import report_progress
+from training.recipe import MAX_LENGTH, Recipe
+
+
+@click.command("train")
+@click.argument("data_dir", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The checkpoint folder."
+)
+@click.option(
+    "--preset", type=click.Choice(["fast", "paper"]), default=Recipe.preset, help="The network's size."
+)
+@click.option(
+    "--items",
+    type=click.Choice(["text", "cooccurrence"]),
+    default=Recipe.items,
+    help="Where item vectors come from. Choose cooccurrence when names say little, as in music.",
+)
+@click.option("--encoder", default=Recipe.encoder, help="A sentence-transformers model, by name or folder.")
+@click.option("--steps", type=click.IntRange(1), default=Recipe.steps, help="Optimiser steps.")
+@click.option(
+    "--length", type=click.IntRange(1, MAX_LENGTH), help="The default slate size.  [default: from the data]"
+)
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=Recipe.seed)
+def command(data_dir: Path, out: Path, **recipe: Any) -> None:
+    """Train a model on a data directory. Run the same command again to resume it.
+
+    \b
+    Examples:
+      dmsg train data/bundles --out runs/bundles
+      dmsg train data/music --out runs/music --items cooccurrence
+    """
+    from training.train import train
+
+    report_progress()
+    figures = train(data_dir, out, Recipe(**recipe)).figures
+    click.echo(
+        f"On held-out slates: bert_score {figures['bert_score']:.3f} at freshness {figures['freshness']:.2f}.\n"
+        f"Next: dmsg export {out} --out MODEL_DIR"
+    )

@@ -1,0 +1,124 @@
+"""Prompt in, slate out. HTTP, the command line, Python and evaluation all call `generate`."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from time import perf_counter
+
+import numpy as np
+
+from catalog.catalog import Catalog
+from catalog.controls import Controls, resolve
+from catalog.errors import DmsgError
+from catalog.rounding import round_slate
+from catalog.space import Floats, Rows, unit
+from inference.model import Model, Prompt
+from inference.request import Order, Slate, SlateItem, SlateRequest
+from inference.sampler import Job
+from inference.settings import Setting, slot_count
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A request that is checked and encoded, and waits to be sampled."""
+
+    size: int
+    seed: int
+    order: Order
+    setting: Setting
+    controls: Controls
+    prompt: Prompt
+    job: Job
+    rng: np.random.Generator
+    encode_seconds: float
+
+
+def generate(model: Model, catalog: Catalog, requests: Sequence[SlateRequest]) -> list[Slate | Exception]:
+    """A slate, or its own error, for each request. No slate depends on the other requests."""
+    results: dict[int, Slate | Exception] = {}
+    batches: dict[tuple[int, int], dict[int, Draft]] = defaultdict(dict)
+    for i, request in enumerate(requests):
+        try:
+            draft = encode(model, catalog, request)
+        except DmsgError as error:
+            results[i] = error
+        else:  # step counts within a factor of two share a batch
+            batches[slot_count(draft.size), request.steps.bit_length()][i] = draft
+    for drafts in batches.values():
+        started = perf_counter()
+        sampled = model.sample([draft.job for draft in drafts.values()])
+        seconds = perf_counter() - started
+        for (i, draft), latents in zip(drafts.items(), sampled, strict=True):
+            try:
+                results[i] = round_and_order(model, catalog, draft, latents[: draft.size], seconds)
+            except DmsgError as error:
+                results[i] = error
+    return [results[i] for i in range(len(requests))]
+
+
+def encode(model: Model, catalog: Catalog, request: SlateRequest) -> Draft:
+    started = perf_counter()
+    size = slate_size(model, request)
+    controls = resolve(
+        catalog,
+        size,
+        exclude=request.exclude,
+        include=request.include,
+        filter=request.filter,
+        max_per=request.max_per,
+    )
+    seed = secrets.randbits(32) if request.seed is None else request.seed
+    rng = np.random.default_rng(seed)
+    setting = model.manifest.settings.at(model.freshness if request.freshness is None else request.freshness)
+    prompt = model.prepare(request.prompt, request.steps, cache=True)
+    latent_dim = model.space.latent_dim
+    start = setting.starting_noise(rng, slot_count(size), latent_dim)
+    if given := len(controls.included):
+        start[:given] = catalog.keys(controls.included)[:, :latent_dim] * latent_dim**0.5  # unit variance
+    job = prompt.job(start, given)
+    return Draft(size, seed, request.order, setting, controls, prompt, job, rng, perf_counter() - started)
+
+
+def round_and_order(
+    model: Model, catalog: Catalog, draft: Draft, latents: Floats, sample_seconds: float
+) -> Slate:
+    started = perf_counter()
+    prompt, included = draft.prompt, draft.controls.included
+    queries, shared = draft.setting.queries(latents, prompt.text, prompt.prior, prompt.centre)
+    free, _ = round_slate(catalog, queries[len(included) :], shared, draft.controls, draft.setting.penalty)
+    rows = np.concatenate([included, free])
+    # An item's score is its cosine to the centroid of the sampled latents.
+    scores = catalog.keys(rows)[:, : latents.shape[1]] @ unit(latents.mean(0))
+    places = ordered(scores, draft.order, draft.rng)
+    items = [
+        SlateItem(id, title, round(score, 4), attributes)
+        for (id, title, attributes), score in zip(
+            catalog.records(rows[places]), scores[places].tolist(), strict=True
+        )
+    ]
+    timings = {"encode": draft.encode_seconds, "sample": sample_seconds, "round": perf_counter() - started}
+    return Slate(items, draft.seed, model.version, catalog.version, prompt.truncated, timings)
+
+
+def ordered(scores: Floats, order: Order, rng: np.random.Generator) -> Rows:
+    """The paper's Table 2."""
+    if order == "centroid":
+        return np.argsort(-scores, kind="stable")
+    return rng.permutation(len(scores)) if order == "shuffle" else np.arange(len(scores))
+
+
+def slate_size(model: Model, request: SlateRequest) -> int:
+    return model.length if request.size is None else request.size
+
+
+def work(model: Model, request: SlateRequest) -> int:
+    """A request's relative cost."""
+    return slot_count(slate_size(model, request)) * request.steps
+
+
+def warm_up(model: Model, catalog: Catalog) -> None:
+    """Run a request through this thread and this catalog, so that no caller is the first."""
+    [result] = generate(model, catalog, [SlateRequest(prompt="warm up")])
+    if isinstance(result, Exception):
+        raise result

@@ -1,0 +1,55 @@
+"""The frozen sentence-transformers encoder of prompts and item texts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from sentence_transformers import SentenceTransformer
+from torch import Tensor
+from transformers.utils import logging as transformers_logging
+
+from catalog.errors import ModelError
+from catalog.space import Floats
+from inference.manifest import Pooling
+from inference.model import fixed_tokens
+from training.network import CONTEXT_TOKENS
+
+MAX_TOKENS = 128
+
+
+class SentenceEncoder:
+    def __init__(self, name: str, device: torch.device | None = None) -> None:
+        transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        try:
+            self.model: Any = SentenceTransformer(
+                name,
+                device=str(device or "cpu"),
+                model_kwargs={"use_safetensors": True, "dtype": torch.float32},
+            ).eval()
+        except (OSError, ValueError) as error:
+            raise ModelError(f"cannot load the encoder {name!r}: {str(error).splitlines()[0]}") from error
+        self.name = str(Path(name).resolve()) if Path(name).is_dir() else name
+        self.model.default_prompt_name = None
+        self.max_tokens = self.model.max_seq_length = min(self.model.max_seq_length, MAX_TOKENS)
+        parts = [type(module).__name__ for module in self.model]
+        mode = self.model[1].get_config_dict().get("pooling_mode") if parts[1:2] == ["Pooling"] else None
+        if mode not in ("mean", "cls") or parts[2:] not in ([], ["Normalize"]):
+            raise ModelError(
+                f"the encoder {name!r} is {' + '.join(parts)}: choose a transformer with mean or CLS pooling alone"
+            )
+        self.pooling: Pooling = mode
+
+    def vectors(self, texts: Sequence[str], *, progress: bool = False) -> Floats:
+        """(texts, text_dim), of length 1."""
+        distinct = {text: row for row, text in enumerate(dict.fromkeys(texts))}
+        found = self.model.encode(
+            list(distinct), batch_size=64, normalize_embeddings=True, show_progress_bar=progress
+        )
+        return np.asarray(found[[distinct[text] for text in texts]], np.float32)
+
+    def tokens(self, texts: Sequence[str]) -> Tensor:
+        """(texts, CONTEXT_TOKENS, text_dim): what cross-attention reads."""
+        states = self.model.encode(list(texts), output_value="token_embeddings", show_progress_bar=False)
+        return torch.from_numpy(np.array([fixed_tokens(s.cpu().numpy(), CONTEXT_TOKENS) for s in states]))
