@@ -3,14 +3,15 @@
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import click
 import orjson
 
-from dmsg.cli.options import model_options
+from dmsg.cli.options import model_options, progress_bars
+from inference.manifest import ItemKind, Precision
 from inference.request import MAX_SIZE, MAX_STEPS
-from training.evaluation.plan import MAX_DEFAULT_SIZE, TRAINED, Judge, Plan, Split
+from training.evaluation.plan import MAX_DEFAULT_SIZE, TRAINED, Plan, Split
 
 DEFAULT = Plan()
 
@@ -39,7 +40,9 @@ def _share(text: str) -> float:
 @click.command("evaluate")
 @click.argument("data_dir", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @model_options
-@click.option("--precision", type=click.Choice(["int8", "float"]), help="Default: the device's usual graph.")
+@click.option(
+    "--precision", type=click.Choice(get_args(Precision)), help="Default: the device's usual graph."
+)
 @click.option(
     "--split", type=click.Choice(get_args(Split)), default=DEFAULT.split, help="The slates to score."
 )
@@ -50,7 +53,7 @@ def _share(text: str) -> float:
 )
 @click.option(
     "--judge",
-    type=click.Choice(get_args(Judge)),
+    type=click.Choice(get_args(ItemKind)),
     help="What makes two items similar. Default: as for the model's own item vectors.",
 )
 @click.option(
@@ -87,10 +90,10 @@ def _share(text: str) -> float:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, and write files only if --out is given.")
 def command(
     data_dir: Path,
-    model: Path | None,
+    model: str | None,
     device: str,
     encoder: Path | None,
-    precision: Literal["int8", "float"] | None,
+    precision: Precision | None,
     quick: bool,
     out: Path | None,
     as_json: bool,
@@ -114,7 +117,9 @@ def command(
     plan = Plan(**choices)
     if quick:
         plan = replace(plan, baselines=tuple(b for b in plan.baselines if b not in TRAINED), freshness=())
-    report = evaluate(data_dir, open_model(model, device=device, encoder=encoder, precision=precision), plan)
+    loaded = open_model(model, device=device, encoder=encoder, precision=precision)
+    with progress_bars() as progress:
+        report = evaluate(data_dir, loaded, plan, progress)
 
     document = orjson.dumps(report, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
     if as_json:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from catalog.items import Items
 from catalog.space import Floats, Rows, unit
+from inference.manifest import ItemKind
 from training.data.directory import Example
-from training.evaluation.plan import Judge
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -31,7 +31,7 @@ def membership(slates: Sequence[Example], items: int) -> "csr_array":
     return csc_array((np.ones(len(rows), np.float32), rows, starts), shape=(items, len(slates))).tocsr()
 
 
-def judge_vectors(kind: Judge, texts: Floats, train: Sequence[Example]) -> Floats:
+def judge_vectors(kind: ItemKind, texts: Floats, train: Sequence[Example]) -> Floats:
     """The unit vectors that similarity is measured in. No model's weights go into them.
 
     By co-occurrence, an item that no train slate holds gets a zero vector: it is similar to nothing.

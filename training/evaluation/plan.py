@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from inference.manifest import ItemKind
+
 Split = Literal["validation", "test"]
-Judge = Literal["text", "cooccurrence"]
 
 TRAINED = ("prompt2vec", "s2s")
 SEARCHES = ("bm25", "dense", "ridge", "neighbours")
@@ -15,7 +16,7 @@ MAX_DEFAULT_SIZE = 10
 class Plan:
     split: Split = "validation"
     size: int | None = None  # default: the model's slate length, up to MAX_DEFAULT_SIZE
-    judge: Judge | None = None  # default: the kind of the model's item vectors
+    judge: ItemKind | None = None  # default: the kind of the model's item vectors
     max_prompts: int = 2_000
     baselines: tuple[str, ...] = ("popularity", *TRAINED, *SEARCHES)
     freshness: tuple[float, ...] = (0, 0.25, 0.5, 0.75, 1)

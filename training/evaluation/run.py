@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
-from inference.model import Model
 from tqdm import tqdm
 
 from catalog.cache import open_file
 from catalog.catalog import Catalog
-from catalog.space import Rows
+from catalog.space import Progress, Rows, silent
+from inference.model import Model
 from inference.request import Order
 from training.data.directory import ITEMS, read_dataset
 from training.evaluation.baselines import BASELINES
@@ -33,8 +33,8 @@ SHUFFLE_POOL = 4  # slates' worth of items that a "shuffled" row draws from
 CURVE_FRESHNESS = np.linspace(1 / DRAWS, 0.9, 8)
 
 
-def evaluate(data_dir: Path, model: Model, plan: Plan) -> Report:
-    task, catalog = _prepare(data_dir, model, plan)
+def evaluate(data_dir: Path, model: Model, plan: Plan, progress: Progress = silent) -> Report:
+    task, catalog = _prepare(data_dir, model, plan, progress)
     ours = draw_slates(model, catalog, task)
 
     def vary(field: str, values: Iterable[Any]) -> dict[str, Figures]:
@@ -77,11 +77,11 @@ def evaluate(data_dir: Path, model: Model, plan: Plan) -> Report:
     )
 
 
-def _prepare(data_dir: Path, model: Model, plan: Plan) -> tuple[Task, Catalog]:
+def _prepare(data_dir: Path, model: Model, plan: Plan, progress: Progress) -> tuple[Task, Catalog]:
     dataset = read_dataset(data_dir)
     size = plan.size or min(model.length, MAX_DEFAULT_SIZE)
     check_split(dataset, plan.split, size)
-    catalog = open_file(data_dir / ITEMS, model.space)
+    catalog = open_file(data_dir / ITEMS, model.space, progress=progress)
     keys = catalog.keys(catalog.rows(dataset.items.table["id"].to_pylist()))
     task = make_task(
         dataset,

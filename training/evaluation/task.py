@@ -1,6 +1,6 @@
 """What every system is asked, what it may learn from, and what judges its answers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,9 +9,10 @@ from scipy.sparse import csr_array
 
 from catalog.errors import DataError
 from catalog.space import Floats, Rows
+from inference.manifest import ItemKind
 from training.data.directory import Dataset, Example
 from training.evaluation.metrics import category_codes, judge_vectors, membership
-from training.evaluation.plan import Judge, Split
+from training.evaluation.plan import Split
 
 DRAWS = 5  # slates for each prompt, as in the paper
 
@@ -50,16 +51,11 @@ class Task:
 
     @cached_property
     def prompt_vectors(self) -> Floats:
-        return self._embed(self.held_out)
+        return self.embed_texts([example.prompt for example in self.held_out])
 
     @cached_property
     def train_vectors(self) -> Floats:
-        return self._embed(self.dataset.train)
-
-    def _embed(self, examples: Sequence[Example]) -> Floats:
-        distinct: dict[str, int] = {}
-        places = [distinct.setdefault(example.prompt, len(distinct)) for example in examples]
-        return self.embed_texts(list(distinct))[places]
+        return self.embed_texts([example.prompt for example in self.dataset.train])
 
 
 def check_split(dataset: Dataset, split: Split, size: int) -> None:
@@ -79,7 +75,7 @@ def make_task(
     *,
     split: Split,
     size: int,
-    judge: Judge,
+    judge: ItemKind,
     max_prompts: int,
 ) -> Task:
     vectors = judge_vectors(judge, item_vectors, dataset.train)
