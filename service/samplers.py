@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 
+from catalog.errors import RequestError
 from inference.generator import generate, warm_up, work
 from inference.model import Model
 from starlette.requests import ClientDisconnect
@@ -136,7 +137,10 @@ class Samplers:
 
 def _deliver(batch: list[Job], results: Sequence[Slate | Exception]) -> None:
     for job, result in zip(batch, results, strict=True):
-        if isinstance(result, Exception):
-            traceback.clear_frames(result.__traceback__)  # or their locals would keep the catalog alive
+        # An error's frames would keep the batch's catalog alive until the next full collection.
+        if isinstance(result, RequestError):
+            result.__traceback__ = result.__context__ = result.__cause__ = None
+        elif isinstance(result, Exception):
+            traceback.clear_frames(result.__traceback__)
         if not job.reply.cancelled():
             job.reply.set_result(result)

@@ -1,0 +1,1 @@
+"""The real service under swaps, overload and time: `python -m loadtest.resilience swaps|overload|soak`."""

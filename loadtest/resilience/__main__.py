@@ -1,0 +1,58 @@
+import sys
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+
+import click
+
+from loadtest.resilience import overload, soak, swaps
+from loadtest.resilience.rig import Finding
+
+SECONDS = click.FloatRange(1, 3600)
+rate_option = click.option("--rate", default=100, type=click.IntRange(1, 5000), help="Requests a second.")
+
+
+def report(findings: Iterable[Finding]) -> None:
+    """Print each finding as it comes, and exit with 1 if any missed its target."""
+    failed = False
+    for finding in findings:
+        click.echo(finding)
+        failed |= finding.met is False
+    sys.exit(failed)
+
+
+@click.group(context_settings={"show_default": True})
+def main() -> None:
+    """Start `dmsg serve` on loopback, put it under stress, and judge what happens."""
+
+
+@main.command("swaps")
+@click.option("--swaps", "count", default=100, type=click.IntRange(5), help="Every fifth is a bad version.")
+@click.option("--large", default=1_000_000, type=click.IntRange(1), help="Items in the large version.")
+@click.option("--activations", default=15, type=click.IntRange(1), help="Of the large version.")
+@click.option("--store", type=Path, help="A scratch store that keeps the large version for the next run.")
+@rate_option
+def swaps_command(count: int, large: int, activations: int, store: Path | None, rate: int) -> None:
+    """Good and bad swaps under steady load, then the activation of a large version."""
+    report(chain(swaps.many(count, rate), swaps.large(large, activations, rate, store)))
+
+
+@main.command("overload")
+@click.option("--seconds", default=60.0, type=SECONDS)
+@click.option(
+    "--times", default=5.0, type=click.FloatRange(1, 20), help="The load, over the measured capacity."
+)
+def overload_command(seconds: float, times: float) -> None:
+    """Several times the capacity, then recovery."""
+    report(overload.run(seconds, times))
+
+
+@main.command("soak")
+@click.option("--seconds", default=600.0, type=SECONDS)
+@rate_option
+def soak_command(seconds: float, rate: int) -> None:
+    """Steady mixed load with swaps and edits, watching memory."""
+    report(soak.run(seconds, rate))
+
+
+main()

@@ -1,0 +1,94 @@
+"""What the scenarios share: a scratch store, steady load in the background, and findings."""
+
+import re
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+from catalog.errors import DmsgError
+from catalog.space import ItemSpace
+from catalog.store import Store
+from inference.model import load_model
+from loadtest import traffic
+from loadtest.server import Server
+
+ITEMS = 12_000  # in an ordinary version: about the size of the paper's Bundle catalog
+MB = 2**20
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    figure: str
+    target: str = ""
+    met: bool | None = None  # None: a figure with no target
+
+    def __str__(self) -> str:
+        verdict = {True: "PASS", False: "FAIL", None: ""}[self.met]
+        return f"{verdict:<5} {self.name}: {self.figure}" + (
+            f" (target: {self.target})" if self.target else ""
+        )
+
+
+def starter_space() -> ItemSpace:
+    return load_model(Path(str(files("dmsg.starter") / "model")), device="cpu").space
+
+
+@contextmanager
+def scratch_store() -> Iterator[Store]:
+    with tempfile.TemporaryDirectory(prefix="dmsg-resilience-") as folder:
+        yield Store(folder)
+
+
+@contextmanager
+def steady_load(
+    server: Server,
+    requests: Iterator[bytes],
+    rate: float,
+    on_reply: Callable[[int, bytes], None] | None = None,
+) -> Iterator[Future[traffic.Samples]]:
+    """Open-loop load for as long as the block runs, and two hours at most."""
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            yield pool.submit(
+                traffic.send, server.url, requests, seconds=7200, rate=rate, stop=stop, on_reply=on_reply
+            )
+        finally:
+            stop.set()
+
+
+def activate(server: Server, store: Store, version: str, *, bad: bool = False) -> float:
+    """Move the pointer. Returns the seconds until the service serves that version, or refuses a bad one."""
+    store.activate(version, verify=False)
+    moved = time.perf_counter()
+    while time.perf_counter() < moved + 120:
+        info = server.http.get("/catalog").json()
+        if (info["refused"] or {} if bad else info).get("version") == version:
+            return time.perf_counter() - moved
+        time.sleep(0.1)
+    raise DmsgError(
+        f"the service never {'refused' if bad else 'served'} {version}. It printed:\n{server.log()}"
+    )
+
+
+def all_answered(samples: traffic.Samples) -> Finding:
+    statuses = samples.statuses()
+    return Finding("replies by status", str(statuses), "only 200", set(statuses) == {200})
+
+
+def memory_held(before: float, after: float) -> Finding:
+    figure = f"{before / MB:.0f} MB, then {after / MB:.0f} MB, {after / before - 1:+.1%}"
+    return Finding("resident memory", figure, "at most 5% more", after <= 1.05 * before)
+
+
+def peak_memory(server: Server) -> Finding:
+    """The kernel's own high-water mark, which no sampling could miss. Linux only."""
+    [kilobytes] = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())
+    return Finding("peak resident memory", f"{int(kilobytes) / 1024:.0f} MB")

@@ -1,0 +1,173 @@
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from service import builds, guards, live_catalog
+from service.settings import MB
+from tests.servers import error_of, eventually
+
+SHOP = "Code;Label;Colour;Note\n007;Café mug;red;a\n008;Tea pot;blue;b\n"
+ADMIN_ROUTES = [
+    ("PUT", "/catalog"),
+    ("PATCH", "/catalog/items"),
+    ("POST", "/catalog/rollback"),
+    ("GET", "/catalog/builds/a"),
+]
+
+
+@pytest.fixture
+def spool(tmp_path, monkeypatch):
+    """Where uploads wait."""
+    (folder := tmp_path / "spool").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    return folder
+
+
+def builders():
+    return [
+        child
+        for child in psutil.Process().children()
+        if child.is_running() and "service.builder" in _words(child)
+    ]
+
+
+def _words(process):
+    try:
+        return process.cmdline()
+    except psutil.Error:
+        return []
+
+
+def finished(local, reply):
+    assert reply.status_code == 202, reply.text
+    url = reply.headers["location"]
+    return eventually(
+        lambda: (build := local.admin.get(url).json())["state"] in ("active", "failed") and build, 60
+    )
+
+
+def test_admin_routes_need_the_token_and_are_off_without_one(shared, start):
+    off = start(admin_token=None)
+    for method, path in ADMIN_ROUTES:
+        error_of(shared.http.request(method, path), 401, "unauthorized")
+        error_of(off.admin.request(method, path), 403, "admin_off")
+    assert [each.http.get("/stats").json()["admin"] for each in (shared, off)] == [True, False]
+
+
+def test_an_upload_is_served_once_acknowledged_and_can_be_rolled_back(start, spool, monkeypatch):
+    monkeypatch.setattr(live_catalog, "POLL", 60)  # the acknowledgement must not rest on polling
+    local = start()
+    before = local.http.get("/catalog").json()
+    options = {
+        "id_column": "Code",
+        "title_column": "Label",
+        "drop_column": "Note",
+        "filename": "../../a.csv",
+        "wait": 60,
+    }
+    built = (
+        local.admin.put("/catalog", params=options, content=SHOP.encode("cp1252")).raise_for_status().json()
+    )
+    assert (built["items"], list(built["attributes"])) == (2, ["Colour"])
+    assert "Code" in "\n".join(built["report"])
+    slate = local.slate().json()
+    assert {item["id"]: item["title"] for item in slate["items"]} == {"007": "Café mug", "008": "Tea pot"}
+    assert slate["catalog"] == built["version"]
+    assert not list(spool.iterdir())
+
+    assert local.admin.post("/catalog/rollback").json() == before
+    assert local.slate().json()["catalog"] == before["version"]
+    error_of(local.admin.post("/catalog/rollback"), 409, "cannot_roll_back")
+
+
+def test_long_builds_are_polled_in_order_and_a_bad_file_changes_nothing(start, spool):
+    local = start()
+    good = local.admin.put("/catalog?wait=0", files={"file": ("a.jsonl", b'{"id": "x", "title": "Tent"}\n')})
+    bad = local.admin.put("/catalog?wait=0&filename=twice.csv", content="id,title\n1,Tea\n1,Coffee\n")
+    assert bad.json()["state"] == "queued"
+    assert finished(local, good)["catalog"]["items"] == 1
+    error = finished(local, bad)["error"]
+    assert (error["code"], error["request_id"]) == ("invalid_catalog", bad.headers["x-request-id"])
+    assert "twice.csv" in error["message"]
+    assert str(spool) not in error["message"]
+    assert local.ids() == {"x"}
+    error_of(local.admin.put("/catalog", content=b""), 422, "invalid_catalog")
+    error_of(local.admin.get("/catalog/builds/unknown"), 404, "not_found")
+
+
+def test_a_build_that_is_killed_fails_alone_and_waiting_uploads_are_bounded(start, spool, monkeypatch):
+    monkeypatch.setattr(builds, "MAX_PENDING", 1)
+    local = start()
+    reply = local.admin.put("/catalog?wait=0", content="id,title\n1,Tea\n")
+    [builder] = eventually(builders)
+    builder.suspend()
+    error_of(local.admin.put("/catalog", content="id,title\n2,Tea\n"), 429, "overloaded")
+    builder.kill()
+    assert finished(local, reply)["error"]["code"] == "internal_error"
+    assert local.slate().is_success
+    assert not list(spool.iterdir())
+
+
+def test_refused_uploads_leave_nothing_behind(start, spool, monkeypatch):
+    local = start(max_upload_mb=1)
+    head = b"PUT /catalog HTTP/1.1\r\nAuthorization: Bearer admin-secret\r\nContent-Length: %d\r\n\r\n"
+    with local.connect() as connection:
+        connection.sendall(head % (MB + 1))
+        assert connection.recv(4096).startswith(b"HTTP/1.1 413")
+    error_of(local.admin.put("/catalog", content=iter([b"a" * MB, b"a"])), 413, "too_large")
+    assert (
+        error_of(local.admin.put("/catalog?drop=a", content=SHOP), 422, "invalid_request")["field"] == "drop"
+    )
+    assert error_of(local.admin.put("/catalog", files={"f": b"a"}), 422, "invalid_request")["field"] == "file"
+    with local.connect() as connection:  # cut short, it must not pass for a shorter catalog
+        connection.sendall(head % 100 + b"id,title\n1,Tea\n")
+        eventually(lambda: list(spool.iterdir()))
+    monkeypatch.setattr(guards, "STALLED", 0.1)
+    with local.connect() as connection:
+        connection.sendall(head % 100 + b"id,title\n1,Tea\n")
+        assert connection.recv(4096).startswith(b"HTTP/1.1 408")
+    eventually(lambda: not list(spool.iterdir()))
+    assert len(local.store.versions()) == 1
+
+
+def test_an_edit_shows_in_the_very_next_slate(start, monkeypatch):
+    monkeypatch.setattr(live_catalog, "POLL", 60)
+    local = start()
+    sold_out = local.ids(seed=1)
+    new = {"id": "new-1", "title": "Camera kit", "brand": "Only Ours", "price": 5}
+    info = local.admin.patch("/catalog/items", json={"remove": [*sold_out, "typo"], "upsert": [new]}).json()
+    assert local.slate().json()["catalog"] == info["version"]
+    assert not local.ids(seed=1) & sold_out
+    assert info["not_found"] == ["typo"]
+    assert local.ids(filter={"brand": "Only Ours"}) == {"new-1"}
+
+
+def test_concurrent_edits_all_hold(start, sample_catalog):
+    local = start()
+
+    def add(number):
+        edit = {"upsert": [{"id": f"new-{number}", "title": f"Novelty {number}"}]}
+        local.admin.patch("/catalog/items", json=edit).raise_for_status()
+        return local.ids(include=[f"new-{number}"], size=1)
+
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(add, range(6))) == [{f"new-{number}"} for number in range(6)]
+    assert local.http.get("/catalog").json()["items"] == len(sample_catalog) + 6
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "{}",
+        '{"remove": [7]}',
+        '{"delete": ["cam-01"]}',
+        '{"remove": ["cam-01"], "upsert": [{"id": "new"}]}',
+        '{"upsert": [{"id": "cam-01", "title": "Camera", "price": "a lot"}]}',
+        r'{"upsert": [{"id": "\ud800", "title": "Camera"}]}',
+    ],
+)
+def test_a_bad_edit_changes_nothing(shared, sample_catalog, body):
+    assert shared.admin.patch("/catalog/items", content=body).status_code == 422
+    assert shared.store.active() == sample_catalog.version
