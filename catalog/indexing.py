@@ -21,7 +21,7 @@ PROBES = (8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 def build_index(keys: Keys, latent_dim: int, progress: Progress) -> ApproximateIndex:
     """Reads the keys a chunk at a time. Cells cluster the latents alone, at a sixth of the cost."""
     total, rng = len(keys), np.random.default_rng(0)
-    count = round(2.5 * total**0.5)
+    count = round(3 * total**0.5)
     progress("clustering", 0, 1)
     sample = _sample(keys, count * SAMPLE_PER_CELL, rng)
     kmeans = faiss.Kmeans(latent_dim, count, niter=10, spherical=True, min_points_per_centroid=1)
@@ -73,19 +73,17 @@ def build_index(keys: Keys, latent_dim: int, progress: Progress) -> ApproximateI
 def trial_slates(sample: Floats, latent_dim: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Latents (trials, slots, latent_dim) and shared queries (trials, key_dim) like a model's.
 
-    A prompt is an item blurred with others, and each of its slots is blurred further.
+    A prompt is an item blurred with others. A slot mixes unrelated items, so it lies near none: the hard case.
     """
 
     def blur(*shape: int) -> Floats:
         first, second = sample[rng.integers(len(sample), size=(2, *shape))]
-        noise: Floats = (first - second) * np.float32(0.5)
-        return noise
+        difference: Floats = first - second
+        return difference
 
-    prompts = sample[rng.integers(len(sample), size=TRIALS)] + blur(TRIALS) + blur(TRIALS)
-    heads = unit(prompts[:, :latent_dim])
-    latents = 0.7 * unit(heads[:, None] + blur(TRIALS, TRIAL_SLOTS)[..., :latent_dim])
-    prior = np.full((TRIALS, 1), 0.1, np.float32)
-    return latents, np.hstack([0.7 * heads, unit(prompts[:, latent_dim:-1]), prior])
+    prompts = sample[rng.integers(len(sample), size=TRIALS)] + blur(TRIALS)
+    latents = (blur(TRIALS, TRIAL_SLOTS) + blur(TRIALS, TRIAL_SLOTS))[..., :latent_dim]
+    return unit(latents), unit(prompts)
 
 
 def best_scores(keys: Floats, latents: Floats, shared: Floats) -> Floats:
