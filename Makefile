@@ -3,13 +3,22 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: serve test lint
+.PHONY: serve test test-gpu lint
 
 serve: $(VENV)/.serve ## Serve the starter model and the sample catalog. ARGS holds more options.
 	$(BIN)/dmsg serve $(ARGS)
 
 test: $(VENV)/.train $(VENV)/.dev
+	.ci/tools
 	$(BIN)/python -m pytest $(ARGS)
+
+# Without a card, the first line stops this before a download of several GB.
+test-gpu:
+	nvidia-smi --list-gpus
+	$(PYTHON) -m venv .venv-gpu
+	.venv-gpu/bin/python -m pip install --quiet "uv>=0.14"
+	PATH="$(CURDIR)/.venv-gpu/bin:$$PATH" scripts/install-gpu .venv-gpu --editable ".[dev]"
+	LD_LIBRARY_PATH="$(CURDIR)/.venv-gpu/lib/tensorrt$(LD_LIBRARY_PATH:%=:%)" .venv-gpu/bin/python -m pytest tests/gpu $(ARGS)
 
 lint: $(VENV)/.train $(VENV)/.dev
 	$(BIN)/ruff check .
