@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: serve test test-gpu lint
+.PHONY: loadtest bench serve test test-gpu lint
 
 serve: $(VENV)/.serve ## Serve the starter model and the sample catalog. ARGS holds more options.
 	$(BIN)/dmsg serve $(ARGS)
@@ -25,6 +25,12 @@ lint: $(VENV)/.train $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+loadtest: $(VENV)/.loadtest ## Locust scenarios, on a service of their own unless ARGS holds --url.
+	$(BIN)/python -m loadtest $(ARGS)
+
+bench: $(VENV)/.bench ## Time DMSG beside its peers, and every feature. It takes about 15 minutes.
+	$(BIN)/python -m loadtest.bench $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
