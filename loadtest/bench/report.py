@@ -1,0 +1,79 @@
+"""What a benchmark gives back, and how it is saved."""
+
+import platform
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import orjson
+
+from inference.cores import usable_cores
+
+Cell = str | int | float | None
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+    def markdown(self) -> str:
+        numeric = [any(isinstance(row[i], int | float) for row in self.rows) for i in range(len(self.header))]
+        lines = [self.header, ["--:" if right else "---" for right in numeric], *self.rows]
+        return f"{self.caption}\n\n" + "".join(f"| {' | '.join(map(_cell, line))} |\n" for line in lines)
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """How many times better DMSG is. `least` is the target, where there is one."""
+
+    name: str
+    value: float
+    least: float | None = None
+
+    @property
+    def missed(self) -> bool:
+        return self.least is not None and not self.value >= self.least  # NaN misses too
+
+    @property
+    def verdict(self) -> str | None:
+        return None if self.least is None else "missed" if self.missed else "met"
+
+
+@dataclass(frozen=True)
+class Report:
+    libraries: Sequence[str]
+    tables: Sequence[Table]
+    ratios: Sequence[Ratio] = ()
+
+    def save(self, stem: Path) -> str:
+        """Write JSON and Markdown, and give the Markdown."""
+        libraries = [f"{name} {version(name)}" for name in self.libraries]
+        setting = ", ".join([f"{usable_cores()} cores of {_processor()}", *libraries])
+        rows = [(ratio.name, ratio.value, ratio.least, ratio.verdict) for ratio in self.ratios]
+        ratios = [Table("Ratios:", ("Comparison", "Times", "Target", "Verdict"), rows)] if rows else []
+        text = (
+            "\n".join(table.markdown() for table in (*self.tables, *ratios)) + f"\nMeasured on {setting}.\n"
+        )
+        stem.with_suffix(".md").write_text(text, "utf-8")
+        content = {"setting": setting, "tables": self.tables, "ratios": self.ratios}
+        stem.with_suffix(".json").write_bytes(orjson.dumps(content, option=orjson.OPT_INDENT_2))
+        return text
+
+
+def _cell(value: Cell) -> str:
+    if isinstance(value, float):
+        return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}"
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else value
+
+
+def _processor() -> str:
+    """Its name, and the instruction sets that matter most to int8."""
+    cpuinfo = Path("/proc/cpuinfo")
+    text = cpuinfo.read_text() if cpuinfo.exists() else ""
+    [name, *_] = re.findall(r"model name\s*: (.*)", text) or [platform.machine()]
+    sets = sorted(set(re.findall(r"\b(?:avx2|avx512f|\w+_vnni|amx_int8|asimddp)\b", text)))
+    return f"{name} ({', '.join(sets)})" if sets else name

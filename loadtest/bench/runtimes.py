@@ -1,0 +1,131 @@
+"""The served sampler beside other runtimes, on the same `paper` weights."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from inference.encoder import TextEncoder
+from inference.golden import AGREEMENT, PROMPTS, agreement, require
+from inference.model import Model, encoder_files, fixed_tokens, load_model
+from inference.request import DEFAULT_STEPS
+from loadtest.bench.floor import measure_floor
+from loadtest.bench.peers import EAGER, Case, Contender, eager, peers
+from loadtest.bench.report import Cell, Ratio, Report, Table
+from loadtest.bench.weights import Weights
+
+SIZES = (5, 32)
+OURS = "DMSG, int8"
+TURN = 0.2  # seconds; a turn has one slate at least
+PAUSE = 0.1  # seconds between turns, in which the last contender's threads stop spinning
+
+log = logging.getLogger("dmsg.bench")
+
+
+@dataclass(frozen=True)
+class Result:
+    contender: Contender
+    ms: float  # the median
+    cosine: float  # with eager PyTorch, after all steps
+
+
+def run(paper: Weights, rounds: int) -> Report:
+    model = load_model(paper.package, device="cpu")
+    results = {}
+    for size in SIZES:
+        log.info("compiling the peers for %d items, then %d rounds", size, rounds)
+        case = make_case(paper, model, size)
+        results[size] = race([*peers(paper, case), ours(model, case)], rounds)
+    rows: list[list[Cell]] = [[name] for name in results[SIZES[0]]]
+    for of_size in results.values():
+        for row, result in zip(rows, of_size.values(), strict=True):
+            row += [result.ms, result.contender.threads, f"{result.cosine:.4f}"]
+    header = [name for size in SIZES for name in (f"{size} items, ms", "Threads", "Cosine")]
+    caption = f"Median time to sample one slate in {DEFAULT_STEPS} steps, from {paper.origin}:"
+    return Report(
+        ("torch", "onnxruntime", "openvino", "nncf"),
+        [Table(caption, ["Runtime", *header], rows), _floor_table(paper, results)],
+        [ratio for size, of_size in results.items() for ratio in ratios(size, of_size)],
+    )
+
+
+def eager_median(paper: Weights, rounds: int) -> float:
+    """Milliseconds for the smallest size, at the better thread count."""
+    case = make_case(paper, load_model(paper.package, device="cpu"), SIZES[0])
+    return race(list(eager(paper.network, case)), rounds)[EAGER].ms
+
+
+def make_case(paper: Weights, model: Model, size: int) -> Case:
+    manifest = model.manifest
+    text = TextEncoder(encoder_files(paper.package, manifest, None), manifest.text_dim).encode(PROMPTS[0])
+    start = manifest.settings.default.starting_noise(np.random.default_rng(0), size, manifest.latent_dim)
+    tokens = fixed_tokens(text.tokens, manifest.context_tokens)
+    return Case(start[None], text.vector[None], tokens[None], model.prepare(PROMPTS[0], DEFAULT_STEPS).steps)
+
+
+def ours(model: Model, case: Case) -> Contender:
+    """Only the text encoder's output is cached, which the peers are handed too."""
+    return Contender(
+        OURS,
+        threads=1,
+        int8=True,
+        run=lambda: model.sample(
+            [model.prepare(PROMPTS[0], DEFAULT_STEPS, cache=True).job(case.start[0], 0)]
+        ),
+    )
+
+
+def race(contenders: Sequence[Contender], rounds: int) -> dict[str, Result]:
+    """Each name's result at its best thread count. The first contender is the reference for all outputs.
+
+    They take turns, so that a change in the machine's speed reaches all alike.
+    """
+    wanted, cosines = contenders[0].run(), []
+    for contender in contenders:  # also the warm-up, which compiles
+        got = contender.run()
+        require(got, wanted, AGREEMENT["int8"], contender.name)
+        cosines.append(agreement(got, wanted))
+    times: list[list[float]] = [[] for _ in contenders]
+    for _ in range(rounds):
+        for contender, seconds in zip(contenders, times, strict=True):
+            time.sleep(PAUSE)
+            end = time.perf_counter() + TURN
+            while (started := time.perf_counter()) < end:
+                contender.run()
+                seconds.append(time.perf_counter() - started)
+    results = list(map(Result, contenders, (1000 * median(seconds) for seconds in times), cosines))
+    return {
+        each.name: min((r for r in results if r.contender.name == each.name), key=lambda r: r.ms)
+        for each in contenders
+    }
+
+
+def ratios(size: int, results: dict[str, Result]) -> list[Ratio]:
+    def over_fastest(kind: str, int8: bool, least: float | None) -> Ratio:
+        rivals = [r for name, r in results.items() if name != OURS and r.contender.int8 == int8]
+        best = min(rivals, key=lambda r: r.ms)
+        return Ratio(f"{size} items: fastest {kind} peer ({best.contender.name})", best.ms / ms, least)
+
+    ms = results[OURS].ms
+    return [
+        Ratio(f"{size} items: eager PyTorch", results[EAGER].ms / ms, 8 if size == SIZES[0] else None),
+        over_fastest("unquantised", False, 2),
+        over_fastest("quantised", True, None),
+    ]
+
+
+def _floor_table(paper: Weights, results: dict[int, dict[str, Result]]) -> Table:
+    floor, rows = measure_floor(paper.network), []
+    for size, of_size in results.items():
+        bounds, ms = [1000 * seconds for seconds in floor.seconds(size, DEFAULT_STEPS)], of_size[OURS].ms
+        rows.append([size, *bounds, ms, ms / max(bounds)])
+    caption = (
+        f"The floor on one core, for {floor.weights / 1e6:.1f} million weights a step, at a measured "
+        f"{floor.rate / 1e9:.0f} billion int8 multiply-adds and {floor.bandwidth / 1e9:.0f} GB a second:"
+    )
+    return Table(
+        caption, ("Items", "Arithmetic, ms", "Weight traffic, ms", "DMSG, ms", "Times the floor"), rows
+    )
