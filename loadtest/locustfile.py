@@ -78,7 +78,8 @@ class Shoppers(FastHttpUser):
                     reply = self.client.post("/catalog/rollback", headers=headers)
                 else:
                     file = write_catalog(Path(folder, "items.csv"), SWAPPED_ITEMS, seed=len(swaps))
-                    reply = self.client.put("/catalog?wait=25", data=file.read_bytes(), headers=headers)
+                    data: Any = file.read_bytes()  # Locust takes bytes, though its types leave them out
+                    reply = self.client.put("/catalog?wait=25", data=data, headers=headers)
                 swaps.append(reply.status_code)
                 gevent.sleep(min(scenarios.SWAP_SECONDS, max(0, end - time.perf_counter())))
 

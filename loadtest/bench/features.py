@@ -177,7 +177,7 @@ def _cold_starts(store: Path, items: int) -> Table:
             return time.perf_counter() - started
 
     log.info("timing cold starts")
-    rows = []
+    rows: list[tuple[Cell, ...]] = []
     for name, options in (("The sample", ()), (f"A store of {items:,} items", ("--store", store))):
         starts = (
             partial(until_ready, *options),

@@ -16,7 +16,7 @@ from inference.request import DEFAULT_STEPS, Slate, SlateRequest
 from loadtest.bench.plain import DENOISER, ddim, onnx_runtime
 
 
-class Slates(litserve.LitAPI):
+class Slates(litserve.LitAPI):  # type: ignore[misc]
     """For requests of one size and the default steps, and a network without cross-attention."""
 
     def __init__(self, package: Path, plain: Path, store: Path, **batching: Any) -> None:
@@ -35,7 +35,10 @@ class Slates(litserve.LitAPI):
 
     def predict(self, requests: list[SlateRequest]) -> list[Slate]:
         drafts = [encode(self.model, self.catalog, request) for request in requests]
-        start, prompts = np.array([d.job.start for d in drafts]), np.array([d.prompt.text for d in drafts])
+        start, prompts = (
+            np.array([d.job.start for d in drafts]),
+            np.array([d.prompt.cues.text for d in drafts]),
+        )
         sampled = ddim(self.denoiser, start, prompts, [], self.steps)
         return [
             round_and_order(self.model, self.catalog, draft, latents[: draft.size], 0)

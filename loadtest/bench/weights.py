@@ -118,7 +118,7 @@ def write_slates(folder: Path) -> None:
 
 
 def _trained(preset: Preset) -> Path:
-    folder = KEPT / digest(SAMPLE_CATALOG.read_bytes(), *_sources("training/network.py", "training/prior.py"))
+    folder = KEPT / digest(SAMPLE_CATALOG.read_bytes(), *_sources("training/*.py"))
     checkpoint = folder / preset
     if not (checkpoint / RUN).exists() or read_run(checkpoint).settings is None:
         log.info("training `%s` for %d steps on the sample catalog, into %s", preset, TRAINING_STEPS, folder)
