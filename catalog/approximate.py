@@ -16,20 +16,11 @@ if TYPE_CHECKING:
     from catalog.gpu import GpuIndex
 
 CODES, CELLS = "index.faiss", "cells.npz"
+SAVED = ("axes", "means", "cells", "probes", "recall")
 # So few eligible rows, or so small a share, are quicker to read and score than to search for.
 FEW_ROWS, FEW_SHARE = 1_000, 0.0015
 MAX_DEPTH = 128  # each find costs a read
 NARROW = 0.1  # below this share of eligible rows, cells without one are skipped
-
-
-def widen(keys: Floats, latent_dim: int) -> Floats:
-    """Lay keys out for codes of two numbers each. The latent and the prior weigh most, so theirs hold one."""
-    text = keys[:, latent_dim:-1]
-    wide = np.zeros((len(keys), 2 * latent_dim + 2 + text.shape[1] + text.shape[1] % 2), np.float32)
-    wide[:, : 2 * latent_dim : 2] = keys[:, :latent_dim]
-    wide[:, 2 * latent_dim] = keys[:, -1]
-    wide[:, 2 * latent_dim + 2 :][:, : text.shape[1]] = text
-    return wide
 
 
 def queries(latents: Floats, shared: Floats) -> Floats:
@@ -41,7 +32,8 @@ def queries(latents: Floats, shared: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class ApproximateIndex:
-    codes: Any  # faiss.IndexIVFPQFastScan of widened keys, less their cell's mean
+    codes: Any  # faiss.IndexIVFPQFastScan of (key - its cell's mean) @ axes
+    axes: Floats  # (key_dim, two numbers for each code)
     means: Floats  # (cells, key_dim)
     router: ExactIndex  # of the means
     cells: NDArray[np.uint16]  # of each row
@@ -67,13 +59,13 @@ class ApproximateIndex:
             usable = np.flatnonzero(np.bincount(self.cells[np.flatnonzero(mask)]))
             offsets = offsets.take(usable, axis=1)
         bits = None if mask is None else np.packbits(mask, bitorder="little")
-        wide = widen(joint, latents.shape[1])
+        turned = joint @ self.axes
         # The fewer rows are eligible, the further off the best of them lie.
         probes = round(self.probes * (total / eligible) ** 0.5)
         while True:
             probes = min(probes, len(usable))
             best = np.argpartition(offsets, -probes, axis=1)[:, -probes:]
-            found = self._scan(wide, depth, usable[best], np.take_along_axis(offsets, best, axis=1), bits)
+            found = self._scan(turned, depth, usable[best], np.take_along_axis(offsets, best, axis=1), bits)
             if found.min() >= 0:
                 return Shortlist(np.unique(found), floor, complete=False)
             if probes == len(usable):  # scores too flat or too large for 16 bits: any eligible rows will do
@@ -84,10 +76,10 @@ class ApproximateIndex:
     def write(self, folder: Path) -> None:
         with (folder / CODES).open("wb") as file:  # so that a full disk is an OSError
             faiss.write_index(self.codes, faiss.PyCallbackIOWriter(file.write))  # type: ignore[attr-defined]
-        np.savez(folder / CELLS, means=self.means, cells=self.cells, probes=self.probes, recall=self.recall)
+        np.savez(folder / CELLS, **{name: getattr(self, name) for name in SAVED})
 
     def _scan(
-        self, wide: Floats, depth: int, cells: Rows, offsets: Floats, bits: NDArray[np.uint8] | None
+        self, turned: Floats, depth: int, cells: Rows, offsets: Floats, bits: NDArray[np.uint8] | None
     ) -> Rows:
         """(slots, depth) rows, with -1 where the cells held too few. FAISS's wrapper takes no parameters."""
         params = faiss.SearchParametersIVF()
@@ -95,19 +87,19 @@ class ApproximateIndex:
         if bits is not None:
             selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
             params.sel = selector
-        scores, rows = np.empty((len(wide), depth), np.float32), np.empty((len(wide), depth), np.int64)
-        arrays = [np.ascontiguousarray(array) for array in (wide, cells, offsets, scores, rows)]
+        scores, rows = np.empty((len(turned), depth), np.float32), np.empty((len(turned), depth), np.int64)
+        arrays = [np.ascontiguousarray(array) for array in (turned, cells, offsets, scores, rows)]
         first, *rest = map(faiss.swig_ptr, arrays)
-        self.codes.search_preassigned_c(len(wide), first, depth, *rest, False, params)
+        self.codes.search_preassigned_c(len(turned), first, depth, *rest, False, params)
         return rows
 
 
 def read_index(folder: Path, keys: Keys, space: ItemSpace) -> ApproximateIndex:
     with np.load(folder / CELLS) as saved:
-        means, cells, probes, recall = (saved[name] for name in ("means", "cells", "probes", "recall"))
+        axes, means, cells, probes, recall = (saved[name] for name in SAVED)
     codes = faiss.read_index(str(folder / CODES))
     index = ApproximateIndex(
-        codes, means, ExactIndex(means, space.latent_dim), cells, int(probes), float(recall)
+        codes, axes, means, ExactIndex(means, space.latent_dim), cells, int(probes), float(recall)
     )
     if space.gpu and faiss.get_num_gpus():
         from catalog.gpu import copy_to_gpu

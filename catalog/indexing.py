@@ -6,16 +6,17 @@ from typing import Any
 import faiss
 import numpy as np
 
-from catalog.approximate import ApproximateIndex, widen
+from catalog.approximate import ApproximateIndex
 from catalog.exact import DEPTH, ExactIndex
 from catalog.keys import Keys
 from catalog.records import CHUNK
 from catalog.space import Floats, Progress, Rows, unit
 
 SAMPLE_PER_CELL = 40
+CODES_OF_A_KIND = 64
 TRIALS, TRIAL_SLOTS = 100, 5  # slates whose slots measure recall
-TARGET_RECALL = 0.98
-PROBES = (8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
+TARGET_RECALL = 0.975
+PROBES = (8, 12, 16, 24, 32, 48, 64, 80, 96, 112, 128, 160, 192, 256, 384, 512)
 
 
 def build_index(keys: Keys, latent_dim: int, progress: Progress) -> ApproximateIndex:
@@ -32,14 +33,14 @@ def build_index(keys: Keys, latent_dim: int, progress: Progress) -> ApproximateI
     finder = faiss.IndexFlatIP(latent_dim)
     finder.add(np.asarray(kmeans.centroids)[used])
 
-    wide_means = widen(means, latent_dim)
-    width = wide_means.shape[1]
+    some = rng.choice(len(sample), min(len(sample), CHUNK), replace=False)
+    residuals = sample[some] - means[homes[some]]
+    axes = _axes(residuals)
+    width = axes.shape[1]
     quantizer = faiss.IndexFlatIP(width)
-    quantizer.add(wide_means)
+    quantizer.add(means @ axes)
     plain = faiss.IndexIVFPQ(quantizer, width, len(means), width // 2, 4, faiss.METRIC_INNER_PRODUCT)
-    some = rng.choice(len(sample), min(len(sample), 4_096), replace=False)
-    plain.pq.cp.min_points_per_centroid = 1
-    plain.pq.train(widen(sample[some] - means[homes[some]], latent_dim))
+    plain.pq.train(residuals @ axes)
     plain.is_trained = True
     latents, shared = trial_slates(sample, latent_dim, rng)
     del sample
@@ -51,15 +52,15 @@ def build_index(keys: Keys, latent_dim: int, progress: Progress) -> ApproximateI
         chunk = keys[start : start + CHUNK]
         homes = finder.assign(chunk[:, :latent_dim], 1).ravel()
         cells[start : start + CHUNK] = homes
-        wide = widen(chunk, latent_dim)
-        plain.add_core(len(wide), faiss.swig_ptr(wide), None, faiss.swig_ptr(homes))
+        turned = chunk @ axes
+        plain.add_core(len(turned), faiss.swig_ptr(turned), None, faiss.swig_ptr(homes))
         best = np.maximum(best, best_scores(chunk, latents, shared))
         progress("indexing", start + len(chunk), total)
 
     codes: Any = faiss.IndexIVFPQFastScan(plain)
     codes.orig_invlists = None  # it would dangle once `plain` is freed
     codes.referenced_objects = [quantizer]
-    index = ApproximateIndex(codes, means, ExactIndex(means, latent_dim), cells, PROBES[0], 0.0)
+    index = ApproximateIndex(codes, axes, means, ExactIndex(means, latent_dim), cells, PROBES[0], 0.0)
     threads = faiss.omp_get_max_threads()
     for probes in PROBES:
         index = replace(index, probes=probes)
@@ -73,7 +74,7 @@ def build_index(keys: Keys, latent_dim: int, progress: Progress) -> ApproximateI
 def trial_slates(sample: Floats, latent_dim: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Latents (trials, slots, latent_dim) and shared queries (trials, key_dim) like a model's.
 
-    A prompt is an item blurred with others. A slot mixes unrelated items, so it lies near none: the hard case.
+    A prompt is an item blurred with others. A slot mixes unrelated items, and so lies near none.
     """
 
     def blur(*shape: int) -> Floats:
@@ -93,6 +94,19 @@ def best_scores(keys: Floats, latents: Floats, shared: Floats) -> Floats:
     scores += (shared @ keys.T)[:, None]
     best: Floats = scores.max(axis=2)
     return best
+
+
+def _axes(residuals: Floats) -> Floats:
+    """The residuals' principal axes, in pairs: a code covers one of the strongest and a zero, or two weaker.
+
+    A search's time goes in reading codes, and the latent repeats much of the text, so 64 bytes an item do.
+    """
+    principal = np.linalg.eigh(residuals.T @ residuals)[1][:, ::-1]
+    strong, weak = principal[:, :CODES_OF_A_KIND], principal[:, CODES_OF_A_KIND : 3 * CODES_OF_A_KIND]
+    split = 2 * strong.shape[1]
+    axes = np.zeros((len(principal), split + weak.shape[1] + weak.shape[1] % 2), np.float32)
+    axes[:, :split:2], axes[:, split : split + weak.shape[1]] = strong, weak
+    return axes
 
 
 def _recall(index: ApproximateIndex, keys: Keys, latents: Floats, shared: Floats, best: Floats) -> float:

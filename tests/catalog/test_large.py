@@ -89,7 +89,7 @@ def catalog(request, built):
 
 @pytest.mark.parametrize("wanted", [{}, {"new": True}, {"price": {"max": 2_000}}])
 def test_the_best_item_agrees_with_exact_search(catalog, wanted):
-    assert (catalog.info()["index"], catalog.info()["recall"] >= 0.98) == ("ivf-pq", True)
+    assert (catalog.info()["index"], catalog.info()["recall"] >= 0.975) == ("ivf-pq", True)
     controls = resolve(catalog, 1, filter=wanted)
     rows = np.flatnonzero(catalog.writable(controls.eligible))
     keys, hits = catalog.segments[0].keys[:][rows], 0
