@@ -1,6 +1,7 @@
 """`dmsg evaluate`: score a model on held-out slates, beside search and the paper's baselines."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
@@ -16,19 +17,13 @@ from training.evaluation.plan import MAX_DEFAULT_SIZE, TRAINED, Plan, Split
 DEFAULT = Plan()
 
 
-class ListOf(click.ParamType):
-    """Values with commas between them, or `none`."""
+def _list_of(each: Callable[[str], Any]) -> dict[str, Any]:
+    """The settings of an option that takes values with commas between them, or `none`."""
 
-    name = "list"
+    def parse(text: str) -> tuple[Any, ...]:
+        return () if text == "none" else tuple(dict.fromkeys(each(part.strip()) for part in text.split(",")))
 
-    def __init__(self, each: click.ParamType) -> None:
-        self.each = each
-
-    def convert(
-        self, value: str, param: click.Parameter | None, ctx: click.Context | None
-    ) -> tuple[Any, ...]:
-        parts = [] if value == "none" else value.split(",")
-        return tuple(dict.fromkeys(self.each.convert(part.strip(), param, ctx) for part in parts))
+    return {"type": parse, "metavar": "LIST"}
 
 
 def _share(text: str) -> float:
@@ -57,6 +52,11 @@ def _share(text: str) -> float:
     help="What makes two items similar. Default: as for the model's own item vectors.",
 )
 @click.option(
+    "--judge-encoder",
+    metavar="NAME",
+    help="A sentence-transformers model for the judge and the baselines. Default: the model's int8 encoder.",
+)
+@click.option(
     "--max-prompts",
     type=click.IntRange(min=1),
     default=DEFAULT.max_prompts,
@@ -64,20 +64,20 @@ def _share(text: str) -> float:
 )
 @click.option(
     "--baselines",
-    type=ListOf(click.Choice(DEFAULT.baselines)),
+    **_list_of(click.Choice(DEFAULT.baselines)),
     default=", ".join(DEFAULT.baselines),
     help="The systems to compare with, or `none`.",
 )
 @click.option(
     "--freshness",
-    type=ListOf(click.types.FuncParamType(_share)),
+    **_list_of(_share),
     default=",".join(map(str, DEFAULT.freshness)),
     help="Freshness settings to score besides the default, or `none`.",
 )
 @click.option("--orders", is_flag=True, help="Add a table of the three orders.")
 @click.option(
     "--steps",
-    type=ListOf(click.IntRange(1, MAX_STEPS)),
+    **_list_of(click.IntRange(1, MAX_STEPS)),
     default="none",
     help="Add a table of these step counts.",
 )

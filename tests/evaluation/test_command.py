@@ -108,6 +108,13 @@ def test_the_slates_scored_are_the_slates_served(data, model):
     assert figures.spread["hit_precision"] == pytest.approx(np.reshape(hits, (-1, 5)).mean(1).std())
 
 
+def test_a_float_judge_scores_the_same_slates_a_little_differently(data, model, full):
+    plan = Plan(size=4, baselines=(), freshness=(), judge_encoder=model.manifest.encoder.name)
+    judged, usual = evaluate(data, model, plan).systems["dmsg"].mean, full[2]["systems"]["dmsg"]["mean"]
+    assert judged["hit_precision"] == usual["hit_precision"]
+    assert 0 < abs(judged["bert_score"] - usual["bert_score"]) < 0.02
+
+
 def test_json_is_all_that_is_printed_and_no_file_is_written(data, model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     report = json.loads(run(data, "--json", "--quick", "--max-prompts", 2, "--judge", "cooccurrence").stdout)

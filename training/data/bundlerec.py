@@ -26,7 +26,7 @@ def import_bundlerec(location: str, directory: Path) -> dict[str, int]:
     )
 
 
-def _read_domain(folder: Traversable) -> tuple[list[tuple[str, ...]], list[SourceSlate]]:
+def _read_domain(folder: Traversable) -> tuple[list[tuple[str, str, str, str]], list[SourceSlate]]:
     titles = dict(read_table(folder / "item_titles.csv", {"item ID": str, "titles": str}))
     categories = dict(read_table(folder / "item_categories.csv", {"item ID": str, "categories": _category}))
     ids = {item: f"{folder.name}-{item}" for item in titles}  # upstream's ids repeat between domains

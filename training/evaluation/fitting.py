@@ -31,7 +31,7 @@ def fit(network: nn.Module, loss: Callable[[Tensor], Tensor], slates: int, *, st
         if step % CHECK_EVERY == 0 or step == steps:
             network.eval()
             with torch.no_grad():
-                checked = float(sum(loss(part) * len(part) for part in held_back.split(batch)))
+                checked = sum(loss(part).item() * len(part) for part in torch.split(held_back, batch))
             if checked < best_loss:
                 best_loss, best_step, best_weights = checked, step, deepcopy(network.state_dict())
             elif step - best_step >= PATIENCE * CHECK_EVERY:

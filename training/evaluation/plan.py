@@ -17,6 +17,7 @@ class Plan:
     split: Split = "validation"
     size: int | None = None  # default: the model's slate length, up to MAX_DEFAULT_SIZE
     judge: ItemKind | None = None  # default: the kind of the model's item vectors
+    judge_encoder: str | None = None  # default: the model's own int8 encoder
     max_prompts: int = 2_000
     baselines: tuple[str, ...] = ("popularity", *TRAINED, *SEARCHES)
     freshness: tuple[float, ...] = (0, 0.25, 0.5, 0.75, 1)

@@ -1,6 +1,8 @@
 """One evaluation, from a data directory and a model to a report."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -9,7 +11,7 @@ from tqdm import tqdm
 
 from catalog.cache import open_file
 from catalog.catalog import Catalog
-from catalog.space import Progress, Rows, silent
+from catalog.space import Floats, Progress, Rows, silent
 from inference.model import Model
 from inference.request import Order
 from training.data.directory import ITEMS, read_dataset
@@ -58,6 +60,7 @@ def evaluate(data_dir: Path, model: Model, plan: Plan, progress: Progress = sile
             "default_freshness": model.freshness,
             "split": plan.split,
             "judge": plan.judge or model.manifest.items,
+            "judge_encoder": plan.judge_encoder or f"{model.manifest.encoder.name} (int8)",
             "items": len(task.judge),
             "prompts": len(task.held_out),
             "draws": DRAWS,
@@ -81,18 +84,29 @@ def _prepare(data_dir: Path, model: Model, plan: Plan, progress: Progress) -> tu
     dataset = read_dataset(data_dir)
     size = plan.size or min(model.length, MAX_DEFAULT_SIZE)
     check_split(dataset, plan.split, size)
+    embed_texts = _float_encoder(plan.judge_encoder) if plan.judge_encoder else model.embed_texts
     catalog = open_file(data_dir / ITEMS, model.space, progress=progress)
-    keys = catalog.keys(catalog.rows(dataset.items.table["id"].to_pylist()))
+    if plan.judge_encoder:
+        item_vectors = embed_texts(dataset.items.table["text"].to_pylist())
+    else:  # the catalog's keys hold them already
+        keys = catalog.keys(catalog.rows(dataset.items.table["id"].to_pylist()))
+        item_vectors = keys[:, model.space.latent_dim : -1]
     task = make_task(
         dataset,
-        keys[:, model.space.latent_dim : -1],
-        model.embed_texts,
+        item_vectors,
+        embed_texts,
         split=plan.split,
         size=size,
         judge=plan.judge or model.manifest.items,
         max_prompts=plan.max_prompts,
     )
     return task, catalog
+
+
+def _float_encoder(name: str) -> Callable[[Sequence[str]], Floats]:
+    from training.text import SentenceEncoder  # loads torch
+
+    return partial(SentenceEncoder(name).vectors, progress=sys.stderr.isatty())
 
 
 def _curve(task: Task, ranking: Rows) -> list[Figures]:

@@ -79,10 +79,10 @@ def train_and_decode(task: Task) -> Rows:
         torch.manual_seed(0)
         network = S2S(sentences.shape[1], len(word_of), torch.from_numpy(task.judge[vocabulary]), task.size)
         fit(network, loss, len(targets), steps=STEPS, batch=BATCH)
-    asked = zip(
-        torch.from_numpy(task.prompt_vectors).split(BATCH), words[len(targets) :].split(BATCH), strict=True
-    )
-    return vocabulary[np.concatenate([network.decode(*batch).numpy() for batch in asked])]
+    asked, asked_words = torch.from_numpy(task.prompt_vectors), words[len(targets) :]
+    batches = zip(torch.split(asked, BATCH), torch.split(asked_words, BATCH), strict=True)
+    tokens: Rows = torch.cat([network.decode(*batch) for batch in batches]).numpy()
+    return vocabulary[tokens]
 
 
 def _padded(sequences: Sequence[list[int]], length: int) -> Tensor:

@@ -12,7 +12,8 @@ VARIETY = ("hit_precision", "sameness", "freshness", "coverage", "item_popularit
 HEADINGS = {"hit_precision": "hits", "item_popularity": "popularity"}
 ONE_TABLE_WIDTH = 124  # terminal columns
 SETUP = """\
-Model {model} ({precision}, default freshness {default_freshness:g}), {items:,} items, {judge} judge.
+Model {model} ({precision}, default freshness {default_freshness:g}), {items:,} items.
+Judged by {judge}; texts embedded by {judge_encoder}.
 {prompts:,} {split} prompts, {draws} slates of {size} each; mean ± spread over prompts."""
 
 

@@ -42,7 +42,7 @@ class Task:
     @cached_property
     def popularity(self) -> Rows:
         """How many train slates hold each item."""
-        return np.diff(self.members.indptr).astype(np.int64)
+        return np.asarray(np.diff(self.members.indptr), np.int64)
 
     @cached_property
     def centroids(self) -> Floats:
@@ -79,7 +79,7 @@ def make_task(
     max_prompts: int,
 ) -> Task:
     vectors = judge_vectors(judge, item_vectors, dataset.train)
-    judged = vectors.any(1)
+    judged = np.asarray(vectors.any(1))
     held_out = [
         Example(example.prompt, rows)
         for example in getattr(dataset, split)
