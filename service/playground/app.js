@@ -18,7 +18,7 @@ let versions = "";
 function tryExample(prompt) {
   $("prompt").value = prompt;
   clearPicks();
-  return generate(prompt).then(follow);
+  generate(prompt);
 }
 
 async function loadCatalog() {
@@ -62,9 +62,10 @@ async function poll() {
 
 $("ask").onsubmit = (event) => {
   event.preventDefault();
-  generate($("prompt").value).then(follow);
+  generate($("prompt").value);
 };
-$("regenerate").onclick = () => generate().then(follow);
+$("regenerate").onclick = () => generate();
+$("slate").addEventListener("answered", follow);
 $("controls").onchange = refresh;
 $("clear-filters").onclick = () => {
   clearFilters();

@@ -1,9 +1,14 @@
 // Which of a catalog's attributes people look for first, and how a value reads.
 
-const KIND = /categor|genre|^type$/i;
-const FAMILIAR = [KIND, /^(brand|vendor|artist|album)/i, /price$/i];
+const KINDS = [/categor|genre/i, /^(product.?)?type$/i];
+const FAMILIAR = [KINDS[0], /^(brand|vendor|artist|album)/i, /price$/i, KINDS[1]];
 
-export const isKind = (name) => KIND.test(name);
+/** Of [name, value] pairs, the one that says what kind of thing an item is, if any does. */
+export const findKind = (pairs) =>
+  KINDS.map((pattern) => pairs.find(([name]) => pattern.test(name))).find(Boolean);
+
+/** "Clothing > Hoodies" is "Hoodies". */
+export const leaf = (category) => String(category).split(" > ").at(-1);
 
 function rank(name) {
   const found = FAMILIAR.findIndex((pattern) => pattern.test(name));

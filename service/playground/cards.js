@@ -1,13 +1,18 @@
 // A slate as cards.
 
-import { familiarFirst, isKind, readable } from "./attributes.js";
+import { familiarFirst, findKind, leaf, readable } from "./attributes.js";
 import { $, el, fact } from "./dom.js";
 import { pinned } from "./picks.js";
 
 const FACTS_SHOWN = 2;
 
-/** Items of one kind share a colour. */
-const hue = (text) => [...text].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 360, 275);
+const hues = new Map();
+
+/** Items of one kind share a colour. Steps of the golden angle keep successive kinds far apart. */
+function hue(kind) {
+  if (!hues.has(kind)) hues.set(kind, 275 + 137.5 * hues.size);
+  return hues.get(kind);
+}
 
 function card(item, isNew, { onPin, onDismiss }) {
   const node = $("card").content.firstElementChild.cloneNode(true);
@@ -15,13 +20,14 @@ function card(item, isNew, { onPin, onDismiss }) {
   const facts = familiarFirst(item.attributes)
     .filter(([, value]) => value !== null)
     .map(([name, value]) => [name, readable(name, value)]);
-  const kind = facts.length > 0 && isKind(facts[0][0]) ? facts.shift()[1] : "";
+  const kindFact = findKind(facts);
+  const kind = kindFact ? facts.splice(facts.indexOf(kindFact), 1)[0][1] : "";
   const list = (pairs) => el("dl", { className: "facts" }, ...pairs.map((pair) => fact(...pair)));
   const rest = [["id", item.id], ["score", item.score.toFixed(3)], ...facts.slice(FACTS_SHOWN)];
 
   node.dataset.id = item.id;
   node.style.setProperty("--hue", hue(kind));
-  Object.assign(part(".kind"), { textContent: kind, title: kind });
+  Object.assign(part(".kind"), { textContent: leaf(kind), title: kind });
   part(".new").hidden = !isNew;
   Object.assign(part("h3"), { textContent: item.title, title: item.title }).after(
     list(facts.slice(0, FACTS_SHOWN)),

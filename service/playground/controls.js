@@ -5,7 +5,7 @@ import { $ } from "./dom.js";
 import { labelFilters, readFilters, showFilters } from "./filters.js";
 
 function showValues() {
-  $("size-value").textContent = $("size").value;
+  $("size-slider").value = $("size").value || 1;
   $("freshness-value").textContent = $("freshness").valueAsNumber.toFixed(2);
   labelFilters();
 }
@@ -38,5 +38,6 @@ export function readControls() {
   };
 }
 
+$("size-slider").oninput = () => ($("size").value = $("size-slider").value);
 $("controls").oninput = showValues;
 $("controls").onsubmit = (event) => event.preventDefault();

@@ -7,11 +7,12 @@ import { hasKey } from "./key.js";
 const quote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 export function showCurl(request) {
+  const json = JSON.stringify(request, null, 1).replace(/\n */g, " "); // spaced, so that it wraps well
   const words = [
     `curl ${quote(url("slate"))}`,
     "-H 'Content-Type: application/json'",
     hasKey() && '-H "Authorization: Bearer $DMSG_API_KEY"',
-    `-d ${quote(JSON.stringify(request))}`,
+    `-d ${quote(json)}`,
   ];
   $("curl").textContent = words.filter(Boolean).join(" \\\n  ");
   $("copied").textContent = "";

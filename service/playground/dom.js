@@ -20,6 +20,6 @@ export const problem = (heading, error, ...rest) =>
     { className: "notice problem" },
     el("strong", {}, heading),
     el("p", {}, error.message),
-    error.requestId && el("p", { className: "hint" }, `Request id ${error.requestId}`),
     ...rest,
+    error.requestId && el("p", { className: "hint" }, `Request id ${error.requestId}`),
   );

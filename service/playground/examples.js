@@ -1,6 +1,6 @@
 // Example prompts that suit the catalog being served.
 
-import { isKind } from "./attributes.js";
+import { findKind, leaf } from "./attributes.js";
 import { $, el } from "./dom.js";
 
 const FOR_SAMPLE = [
@@ -15,8 +15,8 @@ const FOR_SAMPLE = [
 /** For the user's own catalog, some of its categories or genres. */
 export function examplesFor({ sample, attributes }) {
   if (sample) return FOR_SAMPLE;
-  const [, kind] = Object.entries(attributes).find(([name, { values }]) => isKind(name) && values) ?? [];
-  return (kind?.values ?? []).map(String).slice(0, FOR_SAMPLE.length);
+  const kind = findKind(Object.entries(attributes).filter(([, { values }]) => values));
+  return [...new Set(kind?.[1].values.map(leaf))].slice(0, FOR_SAMPLE.length);
 }
 
 export function showExamples(prompts, onPick) {

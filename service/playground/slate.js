@@ -61,6 +61,7 @@ export async function refresh() {
   showTiming(reply.error ? null : reply.headers.get("Server-Timing"));
   if (reply.error) showError(reply.error);
   else showSlate(request, reply.body);
+  $("slate").dispatchEvent(new Event("answered"));
 }
 
 function showSlate(request, slate) {
@@ -94,7 +95,8 @@ function remarks(request, { items, truncated }) {
 function showError(error) {
   const way =
     error.status === 422
-      ? error.field?.startsWith("include") && el("p", {}, "Unpin items below, or change the controls.")
+      ? error.field === "include" &&
+        el("p", {}, "The pinned items are the cause. Unpin one below, or change the controls.")
       : el("button", { className: "small", onclick: refresh }, "Try again");
   $("summary").textContent = "";
   $("problem").replaceChildren(problem(HEADINGS[error.status] ?? "The request failed", error, way));

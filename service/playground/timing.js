@@ -7,9 +7,10 @@ const STAGES = {
   encode: "Turning the prompt into a vector",
   sample: "The diffusion steps",
   round: "Choosing catalog items",
+  other: "Reading the request and handing over the slate",
 };
 
-const ms = (value) => `${value.toFixed(value < 100 ? 1 : 0)} ms`;
+const ms = (value) => `${value.toFixed(value < 100 ? 1 : 0)}\u00a0ms`;
 
 /** `header` is Server-Timing: "queue;dur=0.1, encode;dur=0.8, ..., total;dur=6.2". */
 export function showTiming(header) {
@@ -18,6 +19,7 @@ export function showTiming(header) {
   const spent = Object.fromEntries(
     [...header.matchAll(/(\w+);dur=([\d.]+)/g)].map(([, name, dur]) => [name, +dur]),
   );
+  spent.other = Math.max(0, spent.total - spent.queue - spent.encode - spent.sample - spent.round);
   $("total").textContent = ms(spent.total);
   $("stage-bar").replaceChildren();
   $("stages").replaceChildren();
