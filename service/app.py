@@ -27,7 +27,7 @@ def create_app(service: Service) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         # Everything sent to `asyncio.to_thread` is catalog work.
-        threads = ThreadPoolExecutor(4, "catalog", priority.step_back, (priority.CATALOG_WORK,))
+        threads = ThreadPoolExecutor(4, "catalog", priority.step_back, (priority.BACKGROUND,))
         asyncio.get_running_loop().set_default_executor(threads)
         service.catalog.start()
         yield

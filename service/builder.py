@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import orjson
-from inference.model import load_model
 from pydantic import TypeAdapter
 
 from catalog.errors import CatalogError, StoreError
 from catalog.reading import Columns, read_items
 from catalog.store import Store
+from inference.model import load_model
 from service import priority
 
 
@@ -61,7 +61,7 @@ def build(order: Order) -> None:
 
 
 if __name__ == "__main__":
-    priority.step_back(priority.CATALOG_WORK)
+    priority.step_back(priority.BUILDS)
     try:
         build(ORDER.validate_json(sys.stdin.buffer.read()))
     except CatalogError as error:

@@ -7,12 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from inference.generator import warm_up
-from inference.model import Model
-
 from catalog.catalog import Catalog
 from catalog.errors import DmsgError, StoreError
 from catalog.store import Store
+from inference.generator import warm_up
+from inference.model import Model
 from service import priority
 from service.errors import ApiError
 from service.metrics import Metrics
@@ -80,7 +79,8 @@ class LiveCatalog:
             return self.info()
 
     def _follow(self) -> None:
-        priority.step_back(priority.CATALOG_WORK)
+        priority.step_back(priority.BACKGROUND)
+        self.current.info()
         while not self._stopped.wait(POLL):
             try:
                 with self._switching:

@@ -4,8 +4,8 @@ import os
 import sys
 
 # Niceness. On a contended core these get about a quarter and a tenth of the time, so neither starves.
-LARGE_REQUESTS = 5
-CATALOG_WORK = 10
+BACKGROUND = 5  # large requests, swaps and edits
+BUILDS = 10
 
 
 def step_back(niceness: int) -> None:

@@ -13,12 +13,12 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 
-from catalog.errors import RequestError
-from inference.generator import generate, warm_up, work
-from inference.model import Model
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
+from catalog.errors import RequestError
+from inference.generator import generate, warm_up, work
+from inference.model import Model
 from inference.request import Slate, SlateRequest
 from service import priority
 from service.errors import ApiError
@@ -107,7 +107,7 @@ class Samplers:
     def _serve(self, lane: Lane, warmed: Future[None]) -> None:
         try:
             if lane is self.large:
-                priority.step_back(priority.LARGE_REQUESTS)
+                priority.step_back(priority.BACKGROUND)
             else:
                 warm_up(self._model, self._catalog.current)
         except Exception as error:

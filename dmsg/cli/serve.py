@@ -109,12 +109,13 @@ def command(
     from catalog.cache import local_copy
     from dmsg.api import open_model
     from dmsg.starter import SAMPLE_CATALOG, STARTER_MODEL
-    from service import logs, server
+    from service import logs, memory, server
     from service.builder import Package
     from service.source import from_file, from_store
     from service.state import assemble
 
     logs.configure(log_format)
+    memory.configure()
     path = local_copy(model or STARTER_MODEL)
     loaded = open_model(path, device=device, encoder=encoder)
     service = assemble(

@@ -17,6 +17,7 @@ from loadtest.resilience.rig import ITEMS, Finding
 from loadtest.server import serve
 from loadtest.synthetic import build_synthetic
 
+WARM_UP = 10.0  # seconds at full load, before the starting memory is read
 SETTLE = 0.5  # seconds after a switch that still count as part of it
 QUIET = 2.0  # seconds of quiet before each activation
 
@@ -36,8 +37,10 @@ def many(count: int, rate: int) -> Iterator[Finding]:
                 whole[all(item["id"].startswith(prefix) for item in slate["items"])] += 1
 
         with serve("--store", store.location) as server:
+            # The prompt cache and the samplers' buffers grow to their bounds with or without swaps.
+            traffic.send(server.url, traffic.bodies(1), seconds=WARM_UP, connections=32)
             with rig.steady_load(server, traffic.bodies(), rate, check) as load:
-                time.sleep(count / 5)  # the start is a service that has been under this load for a while
+                time.sleep(QUIET)
                 before = server.memory()
                 delays = [
                     rig.activate(server, store, next(bad if swap % 5 == 4 else good), bad=swap % 5 == 4)
