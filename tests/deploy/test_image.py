@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from json import loads
 from pathlib import Path
 
@@ -39,7 +39,7 @@ def steps(target):
 @dataclass
 class Image:
     root: Path
-    env: dict = field(default_factory=lambda: {"PATH": os.defpath})
+    env: dict
 
     def moved(self, text):
         return re.sub(r"(?<![\w/])(?=/(opt|src|tmp|mnt|home)\b)", str(self.root), text)
@@ -58,11 +58,12 @@ class Image:
 
 @pytest.fixture(scope="module")
 def image(tmp_path_factory):
-    context, image = tmp_path_factory.mktemp("context"), Image(tmp_path_factory.mktemp("image"))
+    root = tmp_path_factory.mktemp("image")
+    context, image = tmp_path_factory.mktemp("context"), Image(root, {"PATH": f"{root}:{os.defpath}"})
     for kept in re.findall(r"^!(.+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE):
         copy(ROOT / kept, context / kept)
-    image.env["PATH"] = f"{Path(sys.base_prefix, 'bin')}:{os.defpath}"
-    folder = image.root
+    (root / "python").symlink_to(Path(sys.executable).resolve())  # stands in for the base image
+    folder = root
     for instruction, argument in steps("cpu"):
         argument = image.moved(argument)
         if instruction == "ENV":
@@ -83,8 +84,7 @@ def image(tmp_path_factory):
             env = {**os.environ, **image.env, "UV_COMPILE_BYTECODE": "0"}  # compiling takes half a minute
             subprocess.run(["sh", "-c", script], cwd=context if mounted else folder, env=env, check=True)
     shutil.rmtree(context)
-    yield image
-    shutil.rmtree(image.root)
+    return image
 
 
 def copy(source, target):

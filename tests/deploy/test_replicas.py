@@ -5,7 +5,10 @@ import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from operator import gt
 
+from catalog.store import Store
 from dmsg.starter import STARTER_MODEL
 from loadtest import traffic
 from loadtest.server import running
@@ -22,17 +25,26 @@ def catalog(name):
     return "id,title\n" + "".join(f"{name}-{row},{name} jacket in size {row}\n" for row in range(20))
 
 
-def nginx(folder, ports):
+def nginx(folder, port, site, ready):
+    folder.mkdir(exist_ok=True)
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    site = site.replace("listen 80;", f"listen 127.0.0.1:{port};")
+    http = "access_log off;" + "".join(f"{kind}_temp_path {kind};" for kind in kinds) + site
+    (folder / "conf").write_text(f"daemon off; master_process off; pid pid; events {{}} http {{ {http} }}")
+    command = [program("nginx"), "-p", folder, "-c", "conf", "-e", "stderr"]
+    return running(command, f"http://127.0.0.1:{port}", ready=ready)
+
+
+def balancer(folder, ports):
     (site,) = re.findall(r"```nginx\n(.*?)```", (ROOT / "docs" / "operations.md").read_text(), re.DOTALL)
-    address, replicas = f"127.0.0.1:{free_port()}", iter(ports)
-    site = re.sub(r"replica-\d:8000", lambda _: f"127.0.0.1:{next(replicas)}", site)
-    site = site.replace("listen 80;", f"listen {address};")
-    paths = "".join(
-        f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    )
-    config = f"daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {paths} {site} }}"
-    (folder / "nginx.conf").write_text(config)
-    return running([program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"], f"http://{address}")
+    site = re.sub(r"replica-(\d):8000", lambda name: f"127.0.0.1:{ports[int(name[1]) - 1]}", site)
+    return nginx(folder, free_port(), site, "/readyz")
+
+
+def gateway(folder, port, s3):
+    """The replicas' only way to S3. Stopping it takes the store from them, while others can still write."""
+    relay = f"proxy_pass {s3.endpoint}; proxy_set_header Host $http_host;"
+    return nginx(folder, port, f"server {{ listen 80; location / {{ {relay} }} }}", "/status")
 
 
 @contextmanager
@@ -55,76 +67,77 @@ def steady_load(url):
     assert sent.result().statuses() == {200: len(slates)}
 
 
-def test_replicas_follow_one_store_through_swaps_restarts_and_an_outage(tmp_path):
+def add(server, item):
+    edit = {"upsert": [{"id": item, "title": f"Scarf {item}"}]}
+    return server.http.patch("/catalog/items", json=edit, headers=ADMIN)
+
+
+def version_of(reply):
+    assert reply.status_code == 200, reply.text
+    return reply.json()["version"]
+
+
+def test_replicas_follow_one_store_through_swaps_restarts_and_an_outage(tmp_path, monkeypatch):
     program("nginx")
     seed, ports, s3_port = tmp_path / "seed.csv", [free_port() for _ in range(3)], free_port()
     seed.write_text(catalog("seed"))
     with ExitStack() as stack:
         threads = stack.enter_context(ThreadPoolExecutor(3))
-        s3 = stack.enter_context(s3_server(tmp_path / "s3", s3_port))
-        for file in filter(lambda path: path.is_file(), STARTER_MODEL.rglob("*")):
-            s3.client().put(f"model/{file.relative_to(STARTER_MODEL)}", file)
+        s3 = stack.enter_context(s3_server(tmp_path / "s3"))
+        for file in STARTER_MODEL.iterdir():
+            s3.client().put(f"model/{file.name}", file)
+        link = stack.enter_context(gateway(tmp_path / "gateway", s3_port, s3))
 
         def start(port):
             options = "--model", s3.url("model"), "--store", s3.url("store"), "--catalog", seed
-            env = {**s3.env, "DMSG_ADMIN_TOKEN": "for-admins", "DMSG_DRAIN_DELAY": "1"}
-            return stack.enter_context(serve(*options, env=env, port=port))
+            env = {"DMSG_ADMIN_TOKEN": "for-admins", "DMSG_DRAIN_DELAY": "1"}
+            return stack.enter_context(
+                serve(*options, env=replace(s3, endpoint=link.url).env | env, port=port)
+            )
 
-        replicas = list(threads.map(start, ports))  # they race to seed the empty store
-        front = stack.enter_context(nginx(tmp_path, ports)).http
-        names = {front.get("/catalog").json()["version"]: "seed"}  # of each version's catalog
+        def all_replicas(name, **labels):
+            return [metric(replica.http, name, **labels) for replica in replicas]
 
-        def everywhere(reply, name):
-            """Wait until every replica serves the version that an admin's request made."""
-            assert reply.status_code == 200, reply.text
-            version = reply.json()["version"]
-            names[version] = name
-            eventually(lambda: all(each.http.get("/stats").json()["catalog"] == version for each in replicas))
+        def all_serve(version):
+            eventually(lambda: all(all_replicas("dmsg_catalog_info", version=version)))
             eventually(lambda: slates and slates[-1]["catalog"] == version)
 
-        def add(http, item):
-            edit = {"upsert": [{"id": item, "title": f"Scarf {item}"}]}
-            return http.patch("/catalog/items", json=edit, headers=ADMIN)
-
-        def store_is(up):
-            eventually(lambda: all(metric(each.http, "dmsg_store_up") == up for each in replicas), 40)
-
-        with steady_load(str(front.base_url)) as slates:
-            everywhere(front.put("/catalog", content=catalog("spring"), headers=ADMIN), "spring")
-            everywhere(front.post("/catalog/rollback", headers=ADMIN), "seed")
+        replicas = list(threads.map(start, ports))  # they race to seed the empty store
+        front = stack.enter_context(balancer(tmp_path / "balancer", ports))
+        with steady_load(front.url) as slates:
+            spring = version_of(front.http.put("/catalog", content=catalog("spring"), headers=ADMIN))
+            all_serve(spring)
+            all_serve(version_of(front.http.post("/catalog/rollback", headers=ADMIN)))
 
             # Every replica writes at once, and no write is lost.
-            edits = list(threads.map(lambda at: add(replicas[at].http, f"seed-at-{at}"), range(3)))
-            names |= {edit.raise_for_status().json()["version"]: "seed" for edit in edits}
-            everywhere(last := add(front, "seed-last"), "seed")
-            assert last.json()["items"] == 24
+            edits = threads.map(add, replicas, ["seed-a", "seed-b", "seed-c"])
+            assert [edit.status_code for edit in edits] == [200, 200, 200]
+            all_serve(version_of(add(front, "seed-d")))
+            assert all_replicas("dmsg_catalog_items") == [24, 24, 24]
 
             # A rolling restart. Each replica misses a change while it is down.
             for at, port in enumerate(ports):
                 replicas[at].process.terminate()
                 assert replicas[at].process.wait(20) == 0
-                missed = add(front, f"seed-missed-{at}")
+                missed = version_of(add(front, f"seed-missed-{at}"))
                 replicas[at] = start(port)
-                everywhere(missed, "seed")
-            eventually(
-                lambda: all(metric(each.http, "dmsg_request_duration_seconds_count") for each in replicas)
-            )
+                all_serve(missed)
 
-            s3.process.kill()
-            s3.process.wait()
-            store_is(up=False)
-            served = len(slates)
+            link.process.kill()
+            eventually(lambda: not any(all_replicas("dmsg_store_up")))
+            served = all_replicas("dmsg_request_duration_seconds_count")
             assert add(front, "seed-refused").status_code == 503
-            assert all(each.http.get("/readyz").status_code == 200 for each in replicas)
-            eventually(lambda: len(slates) > served + 25)
+            for name, value in s3.env.items():
+                monkeypatch.setenv(name, value)
+            Store(s3.url("store")).activate(spring)
+            eventually(lambda: all(map(gt, all_replicas("dmsg_request_duration_seconds_count"), served)))
+            assert [replica.http.get("/readyz").status_code for replica in replicas] == [200, 200, 200]
+            assert all_replicas("dmsg_catalog_items") == [27, 27, 27]
 
-            stack.enter_context(s3_server(tmp_path / "s3", s3_port))
-            store_is(up=True)
-            everywhere(last := add(front, "seed-after"), "seed")
-            assert last.json()["items"] == 28
+            stack.enter_context(gateway(tmp_path / "gateway", s3_port, s3))
+            all_serve(spring)
+            eventually(lambda: all(all_replicas("dmsg_store_up")))
 
-    assert set(names.values()) == {"seed", "spring"}
     for slate in slates:
-        assert {item["id"].partition("-")[0] for item in slate["items"]} == {
-            names.get(slate["catalog"], "seed")
-        }
+        source = "spring" if slate["catalog"] == spring else "seed"
+        assert [item["id"].partition("-")[0] for item in slate["items"]] == [source] * len(slates[0]["items"])
