@@ -17,6 +17,7 @@ from inference.model import Model, Prompt
 from inference.request import Order, Slate, SlateItem, SlateRequest
 from inference.sampler import Job
 from inference.settings import Setting, slot_count
+from inference.steering import catalog_query, learned_query
 
 
 @dataclass(frozen=True)
@@ -84,10 +85,12 @@ def round_and_order(
     model: Model, catalog: Catalog, draft: Draft, latents: Floats, sample_seconds: float
 ) -> Slate:
     started = perf_counter()
-    prompt, included = draft.prompt, draft.controls.included
-    queries, shared = draft.setting.queries(latents, prompt.text, prompt.prior, prompt.centre)
-    free, _ = round_slate(catalog, queries[len(included) :], shared, draft.controls, draft.setting.penalty)
-    rows = np.concatenate([included, free])
+    prompt, setting, controls = draft.prompt, draft.setting, draft.controls
+    shared = learned_query(setting, prompt.cues) + catalog_query(prompt.cues, catalog, controls)
+    slots = setting.latent * unit(latents[len(controls.included) :])
+    rows = np.concatenate(
+        [controls.included, round_slate(catalog, slots, shared, controls, setting.penalty)[0]]
+    )
     # An item's score is its cosine to the centroid of the sampled latents.
     scores = catalog.keys(rows)[:, : latents.shape[1]] @ unit(latents.mean(0))
     places = ordered(scores, draft.order, draft.rng)

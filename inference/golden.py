@@ -36,6 +36,6 @@ def check_golden(model: "Model", golden: Mapping[str, Floats], slot_counts: Sequ
     for slots in slot_counts:
         for case in (0, 1, 0):
             prompt = model.prepare(PROMPTS[case], DEFAULT_STEPS)
-            require(prompt.text, golden["text"][case], least, f"the text encoder {where}")
+            require(prompt.cues.text, golden["text"][case], least, f"the text encoder {where}")
             latents = model.sample([prompt.job(golden["noise"][case, :slots], given=0)])[0]
             require(latents, golden[f"latents{slots}"][case], least, f"the sampler {where}")

@@ -22,6 +22,7 @@ from inference.providers import CPU, Target, open_session, targets
 from inference.sampler import BoundSampler, Job, LoopSampler
 from inference.schedule import Steps, ddim_steps
 from inference.settings import DEFAULT_FRESHNESS, SLOT_COUNTS
+from inference.steering import Cues
 
 CACHED_PROMPTS = 1_024
 CPU_BATCH, GPU_BATCH = 8, 32
@@ -33,9 +34,7 @@ log = logging.getLogger("dmsg")
 class Prompt:
     """All that sampling and rounding need from a prompt."""
 
-    text: Floats  # (text_dim,)
-    prior: Floats  # (key_dim,): scores the items that such a prompt usually gets
-    centre: Floats  # (latent_dim,)
+    cues: Cues
     truncated: bool
     steps: Steps
     shifts: Floats
@@ -84,10 +83,9 @@ class Model:
         feed = {"times": steps.times, "prompt": encoded.vector[None]}
         if self.manifest.context_tokens:
             feed["tokens"] = fixed_tokens(encoded.tokens, self.manifest.context_tokens)[None]
-        prior, centre, shifts, *memories = self._prepare.run(None, feed)
-        return Prompt(
-            encoded.vector, prior[0], centre[0], encoded.truncated, steps, shifts, [m[0] for m in memories]
-        )
+        prior, centre, doubt, shifts, *memories = self._prepare.run(None, feed)
+        cues = Cues(encoded.vector, prior[0], centre[0], doubt.item())
+        return Prompt(cues, encoded.truncated, steps, shifts, [memory[0] for memory in memories])
 
     def embed_texts(self, texts: Sequence[str]) -> Floats:
         """Unit vectors, always by the int8 encoder on the CPU, so that a catalog suits every device."""
@@ -124,7 +122,7 @@ def load_model(
             "model %s runs on %s in %s",
             model.version,
             model.provider,
-            target.half and "fp16" or model.precision,
+            (target.half and "fp16") or model.precision,
         )
         return model
 

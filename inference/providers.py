@@ -100,7 +100,7 @@ def _gpu_options(graph: Path, target: Target, shapes: Shapes) -> dict[str, Any]:
 
 
 def engine_folder(graph: Path, options: Mapping[str, Any], card: str) -> Path:
-    """TensorRT's own cache key ignores the weights, so whatever shapes an engine goes in the folder's name."""
+    """TensorRT's own cache key ignores the weights, so all that shapes an engine goes in this name."""
     versions = sorted(
         f"{package.name} {package.version}"
         for package in metadata.distributions()
@@ -113,7 +113,7 @@ def engine_folder(graph: Path, options: Mapping[str, Any], card: str) -> Path:
 
 @cache
 def _card() -> str:
-    """The cards and their driver. Finding one also loads the CUDA libraries that pip installed."""
+    """The cards and driver. Finding one also loads the CUDA libraries that pip installed."""
     query = ["nvidia-smi", "--query-gpu=name,compute_cap,driver_version", "--format=csv,noheader"]
     try:
         card = subprocess.run(query, capture_output=True, text=True, check=True, timeout=30).stdout

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from catalog.rounding import Spread
-from catalog.space import Floats, unit
+from catalog.space import Floats
 
 DEFAULT_FRESHNESS = 0.5
 # A slate is sampled with the next of these slot counts and cut to size, so that sizes can share a batch.
@@ -29,14 +29,6 @@ class Setting:
         noise -= noise.mean(0)
         noise *= self.noise * (slots / (slots - 1)) ** 0.5
         return noise
-
-    def queries(self, latents: Floats, text: Floats, prior: Floats, centre: Floats) -> tuple[Floats, Floats]:
-        """Rounding's query for each slot, and the one that all slots share. A key is latent, text, prior."""
-        shared = self.prior * prior
-        shared[: len(centre)] += self.centre * centre
-        shared[len(centre) : -1] += self.text * text
-        shared[-1] += self.popularity
-        return self.latent * unit(latents), shared
 
     @property
     def penalty(self) -> Spread:

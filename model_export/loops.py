@@ -1,4 +1,4 @@
-"""Rewriting the graph of one step into the two forms that serve. Both take tables with a row for each step."""
+"""The two forms of a step's graph that serve. Both take tables with a row for each step."""
 
 import copy
 

@@ -79,7 +79,9 @@ def trace_prepare(network: Network, prior: Prior) -> onnx.ModelProto:
     inputs = {"times": (torch.zeros(3), {0: "steps"}), "prompt": (torch.zeros(1, network.text_dim), {})}
     if network.context is not None:
         inputs["tokens"] = torch.zeros(1, CONTEXT_TOKENS, network.text_dim), {}
-    return trace(Prepare(network, prior), inputs, ["prior", "centre", "shifts", *memory_names(network)])
+    return trace(
+        Prepare(network, prior), inputs, ["prior", "centre", "doubt", "shifts", *memory_names(network)]
+    )
 
 
 def trace_step(network: Network) -> onnx.ModelProto:

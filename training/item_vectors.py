@@ -1,4 +1,4 @@
-"""Fitting the item encoder, which then stays fixed: PCA of text vectors, or Word2Vec over the train slates."""
+"""Fitting the fixed item encoder: PCA of text vectors, or Word2Vec over the train slates."""
 
 from collections.abc import Iterator, Sequence
 
@@ -62,6 +62,6 @@ def _word2vec(train: Sequence[Example], rows: list[int], tokens: int, seed: int)
         seed=seed,
     )
     places = [model.wv.key_to_index[row] for row in rows]
-    # Adding an item's output vector brings items that share a slate near, besides those that share neighbours.
+    # With the output vector added, items are near if they share a slate, not just neighbours.
     vectors = unit(model.wv.vectors[places] + model.syn1neg[places])
     return unit(vectors - vectors.mean(0))

@@ -1,4 +1,4 @@
-"""The denoiser's training loop. Each step is seeded by its number, so a resumed run equals an unbroken one."""
+"""The denoiser's training loop. A step is seeded by its number, so resuming changes nothing."""
 
 import copy
 import math
@@ -52,7 +52,7 @@ class Objective:
 def train_denoiser(
     folder: Path, run: Run, train: Corpus, validation: Corpus, encoder: SentenceEncoder, device: torch.device
 ) -> dict[str, float]:
-    """Train from the folder's state, if it has one. Gives the best validation loss, its step, and the time."""
+    """Train on from the folder's state. Gives the best validation loss, its step, and the time."""
     recipe, items = run.recipe, train.items
     torch.manual_seed(recipe.seed)
     network = Network(run.architecture, items.latent_dim, items.text_vectors.shape[1]).to(device)

@@ -185,7 +185,7 @@ class Network(nn.Module):
     def denoise(
         self, x: Tensor, given: Tensor, shifts: Tensor, memories: list[Tensor], real: Tensor | None = None
     ) -> Tensor:
-        """v (B, S, D). `given` (B, S, 1) is 1 where a slot holds a clean, given item; `real` masks padding."""
+        """v (B, S, D). `given` (B, S, 1) is 1 where a slot holds a given item; `real` masks padding."""
         h = self.enter(x) + given * self.given  # (B, S, W)
         for i, shift in enumerate(shifts[:, None].chunk(len(self.layers), -1)):  # (B, 1, W)
             h = self.layers[i](h, shift, memories[2 * i : 2 * i + 2], real)

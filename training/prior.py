@@ -4,8 +4,11 @@ Rounding adds that score to each slot's. It works on keys, not ids, so it carrie
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
+import numpy as np
 import torch
+from sklearn.cluster import KMeans
 from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import trange
@@ -14,6 +17,7 @@ from inference.manifest import ItemKind
 from training.corpus import Corpus
 
 HIDDEN = 512
+TOPICS = 256
 BATCH, SLOTS = 128, 8
 EPOCHS, LEAST_STEPS = 20, 200
 CANDIDATES = 16_384  # in each step's softmax; a larger catalog is sampled
@@ -29,12 +33,13 @@ class Lesson:
     exact: float  # the share of the target on the slate's own items
     dropout: float  # on the prompt vector
     made_up: float  # the share of prompts that an item's text replaces, here and for the denoiser
+    doubts: bool  # whether an unfamiliar prompt is better served by text search
 
 
 LESSONS: dict[ItemKind, Lesson] = {
-    "text": Lesson(temperature=0.12, exact=0, dropout=0.4, made_up=0.3),
+    "text": Lesson(temperature=0.12, exact=0, dropout=0.4, made_up=0.3, doubts=True),
     # Here the same items recur from slate to slate, and their names say little.
-    "cooccurrence": Lesson(temperature=0.08, exact=0.6, dropout=0.2, made_up=0),
+    "cooccurrence": Lesson(temperature=0.08, exact=0.6, dropout=0.2, made_up=0, doubts=False),
 }
 
 
@@ -45,6 +50,9 @@ class Prior(nn.Module):
         self.hidden = nn.Sequential(nn.Linear(text_dim, HIDDEN), nn.GELU(), nn.Dropout(0.3))
         self.query, self.centre = nn.Linear(HIDDEN, latent_dim + text_dim + 1), nn.Linear(HIDDEN, latent_dim)
         self.search = nn.Parameter(torch.ones(()))  # it starts as plain embedding search
+        # Until `learn_topics`, no prompt is in doubt.
+        self.topics = nn.Buffer(torch.zeros(TOPICS, text_dim))
+        self.familiar, self.strange = nn.Buffer(torch.tensor(-1.0)), nn.Buffer(torch.tensor(-2.0))
         for layer in (self.query, self.centre):
             nn.init.zeros_(layer.weight)
 
@@ -54,16 +62,31 @@ class Prior(nn.Module):
         query = self.query(hidden) / SHARPNESS + self.search * functional.pad(prompt, (self.latent_dim, 1))
         return query, self.centre(hidden) / 5
 
-    def steer(self, prompt: Tensor) -> tuple[Tensor, Tensor]:
-        """What rounding takes: the query, and the direction of the centre."""
+    def steer(self, prompt: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """What rounding takes: the query, the direction of the centre, and the doubt (B,)."""
         query, centre = self(prompt)
-        return query, functional.normalize(centre, dim=-1)
+        nearest = (prompt @ self.topics.T).amax(-1)
+        doubt = (self.familiar - nearest) / (self.familiar - self.strange)
+        return query, functional.normalize(centre, dim=-1), doubt.clamp(0, 1)
+
+    def learn_topics(self, prompts: Tensor) -> None:
+        """Cluster the training prompts. Doubt starts at the lower quartile of their nearness to a cluster."""
+        count = int(np.clip(len(prompts.unique(dim=0)) // 4, 1, TOPICS))
+        clusters = KMeans(count, max_iter=20, random_state=0).fit(prompts.numpy())
+        topics = functional.normalize(torch.from_numpy(clusters.cluster_centers_))
+        self.topics.copy_(topics[torch.arange(TOPICS) % count])
+        familiar = float((prompts @ topics.T).amax(1).quantile(0.25))
+        unrelated = float(prompts.mean(0).square().sum())  # the mean cosine between two prompts
+        self.familiar.fill_(familiar)
+        self.strange.fill_(familiar - max(0.8 * (familiar - unrelated), 0.01))
 
 
 def train_prior(corpus: Corpus, lesson: Lesson, most_steps: int, device: torch.device) -> Prior:
     items = corpus.items
     steps = min(most_steps, max(LEAST_STEPS, EPOCHS * len(corpus) // BATCH))
     prior = Prior(items.latent_dim, items.text_vectors.shape[1]).to(device)
+    if lesson.doubts:
+        prior.learn_topics(corpus.prompts)
     optimizer = torch.optim.AdamW(prior.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=steps)
     all_keys = items.keys.to(device)
@@ -76,7 +99,8 @@ def train_prior(corpus: Corpus, lesson: Lesson, most_steps: int, device: torch.d
             rows, keys = places[: rows.numel()].view_as(rows), keys[sampled]
         latents = keys[:, : items.latent_dim]
         slate = latents[rows]  # (B, SLOTS, latent_dim)
-        likeness = ((slate @ latents.T).amax(1) + slate.mean(1) @ latents.T) / 2  # (B, candidates)
+        nearest = reduce(torch.maximum, (slot @ latents.T for slot in slate.unbind(1)))  # (B, candidates)
+        likeness = (nearest + slate.mean(1) @ latents.T) / 2
         target = (1 - lesson.exact) * (likeness / lesson.temperature).softmax(1)
         target.scatter_add_(1, rows, torch.full(rows.shape, lesson.exact / SLOTS, device=device))
         query, centre = prior(batch.prompts.to(device), lesson.dropout)

@@ -1,4 +1,4 @@
-"""What a training run is asked to do. It imports nothing heavy, so the command's help can show the defaults."""
+"""What a training run is asked to do. It imports nothing heavy, so that help can show the defaults."""
 
 from dataclasses import dataclass
 from typing import Literal

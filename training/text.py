@@ -17,6 +17,7 @@ from inference.model import fixed_tokens
 from training.network import CONTEXT_TOKENS
 
 MAX_TOKENS = 128
+REMEMBERED = 20_000  # texts whose token states are kept from one batch to the next
 
 
 class SentenceEncoder:
@@ -37,9 +38,10 @@ class SentenceEncoder:
         mode = self.model[1].get_config_dict().get("pooling_mode") if parts[1:2] == ["Pooling"] else None
         if mode not in ("mean", "cls") or parts[2:] not in ([], ["Normalize"]):
             raise ModelError(
-                f"the encoder {name!r} is {' + '.join(parts)}: choose a transformer with mean or CLS pooling alone"
+                f"the encoder {name!r} is {' + '.join(parts)}: only mean or CLS pooling is supported"
             )
         self.pooling: Pooling = mode
+        self._states: dict[str, Floats] = {}
 
     def vectors(self, texts: Sequence[str], *, progress: bool = False) -> Floats:
         """(texts, text_dim), of length 1."""
@@ -51,5 +53,11 @@ class SentenceEncoder:
 
     def tokens(self, texts: Sequence[str]) -> Tensor:
         """(texts, CONTEXT_TOKENS, text_dim): what cross-attention reads."""
-        states = self.model.encode(list(texts), output_value="token_embeddings", show_progress_bar=False)
-        return torch.from_numpy(np.array([fixed_tokens(s.cpu().numpy(), CONTEXT_TOKENS) for s in states]))
+        if len(self._states) > REMEMBERED:
+            self._states.clear()
+        if new := [text for text in dict.fromkeys(texts) if text not in self._states]:
+            states = self.model.encode(new, output_value="token_embeddings", show_progress_bar=False)
+            self._states.update(zip(new, (state.cpu().numpy().copy() for state in states), strict=True))
+        return torch.from_numpy(
+            np.array([fixed_tokens(self._states[text], CONTEXT_TOKENS) for text in texts])
+        )

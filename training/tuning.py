@@ -11,10 +11,11 @@ from tqdm import tqdm
 from catalog.build import catalog_from_keys
 from catalog.controls import resolve
 from catalog.items import Items
-from catalog.rounding import round_slate
-from catalog.space import Floats
+from catalog.rounding import Spread, round_slate
+from catalog.space import Floats, unit
 from inference.schedule import cosine_signal, ddim_steps
 from inference.settings import Curve, Setting, slot_count
+from inference.steering import Cues, catalog_query, learned_query
 from training.corpus import Corpus
 from training.evaluation.metrics import category_codes, score_draws
 from training.network import Network
@@ -28,12 +29,13 @@ SAMPLE_BATCH = 256
 TARGET_FRESHNESS = 0.61  # distinct items over five slates: that of a draw from search's best 4 x size
 WORTH = {"bert_score": 1, "hit_precision": 0.6, "category_sim": 0.1}
 FRESHNESS_PRICE = 0.1  # the worth that a unit of freshness costs, near the target
+SAMENESS_MARGIN = 0.005
 LEAST_GAIN = 2e-4  # a smaller one is noise
 FRESHEST_LATENT = 4  # the latents' weight at freshness 1, as a multiple of the default's
 
 START = Setting(noise=1.4, latent=0.8, prior=1, centre=0, text=0, popularity=0, spread=0.3, alike=0.7)
 STRIDES = {"centre": 0.15, "text": 0.15, "popularity": 0.06, "spread": 0.3, "alike": 0.1, "noise": 0.3}
-BOUNDS = {"noise": (0.5, 2), "spread": (0.1, 2), "alike": (0.2, 0.9), "text": (0, 3)}
+BOUNDS = {"noise": (0.5, 1.7), "spread": (0.1, 2), "alike": (0.2, 0.9), "text": (0, 3)}
 
 Scores = Mapping[str, float]
 
@@ -56,7 +58,11 @@ class Trial:
         self._controls, self._categories = resolve(self._catalog, size), category_codes(items)
         texts = [example.prompt for example in held_out.examples]
         self._tokens = None if network.context is None else encoder.tokens(texts)
-        self._steering = [part.numpy() for part in (held_out.prompts, *prior.steer(held_out.prompts))]
+        parts = zip(
+            *(part.numpy() for part in (held_out.prompts, *prior.steer(held_out.prompts))), strict=True
+        )
+        self._cues = [Cues(text, query, centre, float(doubt)) for text, query, centre, doubt in parts]
+        self._from_catalog = [catalog_query(cues, self._catalog, self._controls) for cues in self._cues]
         self._latents = cache(self._sample)
         self.scores = cache(self._score)
 
@@ -74,13 +80,27 @@ class Trial:
         return torch.cat(parts).unflatten(0, (-1, draws))[:, :, : self._size].numpy()
 
     def _score(self, setting: Setting) -> Scores:
-        latents = self._latents(setting.noise, DRAWS if setting.noise else 1)
+        latents = setting.latent * unit(self._latents(setting.noise, DRAWS if setting.noise else 1))
+        pairs = zip(self._cues, self._from_catalog, strict=True)
+        return self._rounded(
+            latents, [learned_query(setting, cues) + more for cues, more in pairs], setting.penalty
+        )
+
+    def search_sameness(self) -> float:
+        """How alike the items of plain text search's slates are."""
+        latent_dim = self._network.latent_dim
+        latents = np.zeros((len(self._cues), 1, self._size, latent_dim), np.float32)
+        return self._rounded(latents, [np.pad(c.text, (latent_dim, 1)) for c in self._cues], Spread())[
+            "sameness"
+        ]
+
+    def _rounded(self, latents: Floats, queries: Sequence[Floats], spread: Spread) -> Scores:
         draws = np.full(latents.shape[:3], -1)
-        for prompt, steering in enumerate(zip(*self._steering, strict=True)):
-            queries, shared = setting.queries(latents[prompt], *steering)
-            for draw, slots in enumerate(queries):
-                rows, _ = round_slate(self._catalog, slots, shared, self._controls, setting.penalty)
-                draws[prompt, draw, : len(rows)] = rows
+        for prompt, draw in np.ndindex(draws.shape[:2]):
+            rows, _ = round_slate(
+                self._catalog, latents[prompt, draw], queries[prompt], self._controls, spread
+            )
+            draws[prompt, draw, : len(rows)] = rows
         return score_draws(self._judge, draws, self._held_out.examples, self._categories)
 
 
@@ -89,8 +109,7 @@ def tune(trial: Trial, *, by_text: bool) -> Curve:
 
     With text items, the default's slates may be no more repetitive than plain search's.
     """
-    search = replace(START, noise=0, latent=0, prior=0, text=1, spread=0)
-    most_sameness = trial.scores(search)["sameness"] if by_text else 1
+    most_sameness = trial.search_sameness() - SAMENESS_MARGIN if by_text else 1
     names = [name for name in STRIDES if name != "popularity" or not by_text]
 
     def worth(setting: Setting) -> float:

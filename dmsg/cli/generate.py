@@ -111,15 +111,11 @@ def _print_table(prompt: str, slate: "Slate") -> None:
 
     names = list(dict.fromkeys(name for item in slate.items for name in item.attributes))[:SHOWN_ATTRIBUTES]
     notes = [f"seed {slate.seed}", *["the prompt was cut to fit the encoder"] * slate.truncated]
-    table = Table(
-        title=plain(prompt),
-        caption="; ".join(notes),
-        box=box.SIMPLE_HEAD,
-        title_justify="left",
-        caption_justify="left",
-    )
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for name in ("id", "title", *names):
         table.add_column(plain(name), overflow="fold", max_width=None if name == "title" else 40)
     for item in slate.items:
         table.add_row(*map(plain, (item.id, item.title, *(item.attributes.get(name, "") for name in names))))
-    Console().print(table if slate.items else plain(f"{prompt}: no item in the catalog is eligible"))
+    console = Console()
+    console.print(plain(prompt), Text(f"({'; '.join(notes)})", "dim"))
+    console.print(table if slate.items else "No item in the catalog is eligible.", "", sep="\n")

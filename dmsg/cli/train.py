@@ -42,6 +42,6 @@ def command(data_dir: Path, out: Path, **recipe: Any) -> None:
     report_progress()
     figures = train(data_dir, out, Recipe(**recipe)).figures
     click.echo(
-        f"On held-out slates: bert_score {figures['bert_score']:.3f} at freshness {figures['freshness']:.2f}.\n"
+        f"Held out: bert_score {figures['bert_score']:.3f} at freshness {figures['freshness']:.2f}.\n"
         f"Next: dmsg export {out} --out MODEL_DIR"
     )

@@ -1,0 +1,38 @@
+import pytest
+import torch
+
+from training.network import CONTEXT_TOKENS, PRESETS, GroupNorm, Network
+
+
+def inputs(slots):
+    torch.manual_seed(0)
+    return (
+        torch.randn(2, slots, 80),
+        torch.tensor([999.0, 3]),
+        torch.randn(2, 16),
+        torch.randn(2, CONTEXT_TOKENS, 16),
+    )
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_padding_never_reaches_real_slots(preset):
+    network, (x, *rest) = Network(PRESETS[preset], 80, 16).eval(), inputs(7)
+    given = torch.zeros(2, 7, 1)
+    padded = network(x, *rest, given, (torch.arange(7) < 4).expand(2, 7))[:, :4]
+    torch.testing.assert_close(padded, network(x[:, :4], *rest, given[:, :4], None), atol=1e-4, rtol=0)
+    assert not torch.allclose(padded, network(x, *rest, given, None)[:, :4], atol=1e-3)
+
+
+def test_the_paper_preset_is_section_6_1_and_uses_every_weight():
+    network = Network(PRESETS["paper"], 80, 16)
+    attention = network.layers[0].attention
+    assert (len(network.layers), attention.attend.heads, attention.out.in_features) == (3, 10, 320)
+    assert [block.attend.heads for block in network.context.attention] == [8, 8, 8]
+    network(*inputs(5), torch.rand(2, 5, 1), None).square().mean().backward()
+    assert [name for name, weight in network.named_parameters() if not weight.grad.any()] == []
+
+
+def test_group_norm_is_pytorchs_within_a_slot():
+    h = torch.randn(2, 5, 320)
+    wanted = torch.nn.functional.group_norm(h.flatten(0, 1), 20).view_as(h)
+    torch.testing.assert_close(GroupNorm(320)(h), wanted)
