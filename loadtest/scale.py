@@ -21,11 +21,12 @@ from catalog.controls import resolve
 from catalog.indexing import best_scores
 from catalog.records import CHUNK
 from catalog.rounding import Spread, round_slate
-from catalog.space import Floats
+from catalog.space import Floats, unit
 from catalog.store import Store
 from inference.generator import encode
 from inference.model import Model, load_model
 from inference.request import SlateRequest
+from inference.steering import catalog_query, learned_query
 from loadtest import traffic
 from loadtest.resilience.rig import ITEMS, MB, Finding
 from loadtest.server import Server, serve
@@ -99,9 +100,9 @@ def rounding(model: Model, catalog: Catalog) -> Iterator[Finding]:
 def _query(model: Model, catalog: Catalog, prompt: str, seed: int) -> tuple[Floats, Floats]:
     draft = encode(model, catalog, SlateRequest(prompt=prompt, seed=seed))
     [latents] = model.sample([draft.job])
-    return draft.setting.queries(
-        latents[: draft.size], draft.prompt.text, draft.prompt.prior, draft.prompt.centre
-    )
+    cues, setting = draft.prompt.cues, draft.setting
+    shared = learned_query(setting, cues) + catalog_query(cues, catalog, draft.controls)
+    return setting.latent * unit(latents[: draft.size]), shared
 
 
 def _seconds(work: Callable[..., object], *args: object) -> float:
