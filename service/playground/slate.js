@@ -37,7 +37,7 @@ export function generate(prompt = asked.prompt) {
   return refresh();
 }
 
-/** The same draw under today's controls, so that a change shows its own effect and no other. */
+/** The same draw under the present controls, so that a change shows its own effect and no other. */
 export async function refresh() {
   if (!asked) return;
   const ids = (picks) => (picks.size > 0 ? [...picks.keys()] : undefined);

@@ -41,6 +41,6 @@ export function showLive(stats) {
   }
   $("live").textContent = `P99 ${ms(stats.p99_ms)}`;
   $("percentiles").textContent =
-    `${count(stats.requests, "request")} in the last ${stats.window_s} s: ` +
+    `${count(stats.requests, "request")} in ${stats.window_s} s: ` +
     `P50 ${ms(stats.p50_ms)}, P95 ${ms(stats.p95_ms)}, P99 ${ms(stats.p99_ms)}`;
 }

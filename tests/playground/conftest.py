@@ -38,6 +38,7 @@ def visit(browser):
         page.on("pageerror", faults.append)
         page.on("console", check_message)
         page.on("request", check_request)
+        page.add_init_script("let draws = 0; Math.random = () => ++draws / 1000")  # repeatable seeds
         page.goto(server.url)
         return page
 

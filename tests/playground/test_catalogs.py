@@ -149,7 +149,7 @@ def test_forty_attributes_of_every_type_leave_the_cards_tidy(page):
         typed = {"in stock": number < 2, "tags": [f"tag {number % 2}", "all"], "year": 1900 + number}
         return {"id": str(number), "title": f"Lamp {number} {'x' * 150}", **typed, **wordy}
 
-    upload_records(page, [record(number) for number in range(300)])
+    upload_records(page, [record(number) for number in range(101)])  # too many values for a checklist
     ask(page, "lamp")
     assert max(card.bounding_box()["height"] for card in page.locator(".card").all()) < 320
     assert not scrolls_sideways(page)
