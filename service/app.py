@@ -62,6 +62,7 @@ def create_app(service: Service) -> ASGIApp:
     def openapi() -> dict[str, Any]:
         document = FastAPI.openapi(app)
         document["components"]["securitySchemes"] = SECURITY_SCHEMES
+        document["components"]["schemas"]["Slate"]["properties"].pop("_timings", None)  # never sent
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]

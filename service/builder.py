@@ -46,6 +46,7 @@ def say(**message: Any) -> None:
 def build(order: Order) -> None:
     say(stage="reading", done=0, total=0)
     items, report = read_items(order.file, order.columns)
+    order.file.unlink()  # freeing a large file takes a while, which the service's event loop cannot spare
     space = load_model(order.package.path, device="cpu", encoder=order.package.encoder).space
     if space.id != order.package.space:
         raise CatalogError(

@@ -102,6 +102,13 @@ def _plain_name(name: str) -> str:
     return re.sub(r"[^\w.-]+", "_", name.rpartition("/")[2])[-60:].lstrip(".") or "upload"
 
 
+def _as_query(message: str) -> str:
+    """The reader's remedies name options of the command line, which are query parameters here."""
+    return re.sub(
+        r"--((?:id|title|keep|drop)-column|encoding)\b", lambda it: it[1].replace("-", "_"), message
+    )
+
+
 async def _save(chunks: AsyncIterator[bytes], file: Path) -> None:
     try:
         with file.open("wb") as stream:
@@ -135,7 +142,7 @@ async def _build(order: Order, build: Build) -> dict[str, Any]:
                 process.kill()
             status = await process.wait()
         if "error" in message:
-            raise (StoreError if message["store"] else CatalogError)(message["error"])
+            raise (StoreError if message["store"] else CatalogError)(_as_query(message["error"]))
         if "version" not in message:
             stderr.seek(0)
             raise RuntimeError(f"the builder ended with status {status}: {stderr.read()[-4000:]!r}")

@@ -48,7 +48,7 @@ class UploadOptions(BaseModel):
     title_column: str = Field("", description="Default: found by its name.")
     keep_column: list[str] = Field([], description="Attributes to publish although they look internal.")
     drop_column: list[str] = Field([], description="Attributes to leave out.")
-    encoding: str = Field("", description="Of a text file. Default: detected.")
+    encoding: str = Field("", pattern=r"^[A-Za-z0-9_-]*$", description="Of a text file. Default: detected.")
     wait: float = Field(20, ge=0, le=3600, description="Seconds to wait for the build before answering 202.")
 
     def columns(self) -> Columns:

@@ -12,7 +12,7 @@ from catalog.errors import DmsgError, StoreError
 from catalog.store import Store
 from inference.generator import warm_up
 from inference.model import Model
-from service import priority
+from service import memory, priority
 from service.errors import ApiError
 from service.metrics import Metrics
 from service.source import Source
@@ -81,6 +81,7 @@ class LiveCatalog:
     def _follow(self) -> None:
         priority.step_back(priority.BACKGROUND)
         self.current.info()
+        memory.trim()
         while not self._stopped.wait(POLL):
             try:
                 with self._switching:
@@ -121,6 +122,7 @@ class LiveCatalog:
             self._refusal = None
             self._metrics.swaps.labels("ok").inc()
             log.info("swapped the catalog", extra={"fields": {"catalog": version, "items": len(catalog)}})
+        memory.trim()
 
     def _refuse(self, version: str, error: Exception) -> None:
         foreseen = isinstance(error, DmsgError)

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from service.settings import MB
 
+GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
@@ -22,9 +23,14 @@ class _WithoutPandas:
 def configure() -> None:
     # Left alone, glibc raises these thresholds as it sees large blocks freed, and then keeps such blocks in
     # each thread's arena: several catalogs' worth, after a few swaps. Requests' arrays stay below them.
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(M_MMAP_THRESHOLD, 4 * MB)
-        libc.mallopt(M_TRIM_THRESHOLD, 4 * MB)
+    if GLIBC:
+        GLIBC.mallopt(M_MMAP_THRESHOLD, 4 * MB)
+        GLIBC.mallopt(M_TRIM_THRESHOLD, 4 * MB)
     pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own pool keeps what it frees, too
     sys.meta_path.insert(0, _WithoutPandas())
+
+
+def trim() -> None:
+    """Give back the holes that loading a catalog leaves among blocks still in use."""
+    if GLIBC:
+        GLIBC.malloc_trim(0)

@@ -7,13 +7,14 @@ import signal
 import socket
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 
 from catalog.errors import DmsgError
-from dmsg.cli.options import F, catalog_options, model_options
+from dmsg.cli.options import F, catalog_options, model_options, progress_bars
 from service.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -107,6 +108,7 @@ def command(
     settings["admin_token"] = admin_token(given_token, address)
 
     from catalog.cache import local_copy
+    from catalog.space import silent
     from dmsg.api import open_model
     from dmsg.starter import SAMPLE_CATALOG, STARTER_MODEL
     from service import logs, memory, server
@@ -118,14 +120,17 @@ def command(
     memory.configure()
     path = local_copy(model or STARTER_MODEL)
     loaded = open_model(path, device=device, encoder=encoder)
-    service = assemble(
-        Settings(**settings),
-        loaded,
-        Package(path, encoder, loaded.space.id),
-        from_store(store, catalog, loaded.space)
-        if store
-        else from_file(catalog or SAMPLE_CATALOG, loaded.space, port, is_sample=catalog is None),
-    )
+    space = loaded.space
+    with progress_bars() if sys.stderr.isatty() else nullcontext(silent) as progress:
+        service = assemble(
+            Settings(**settings),
+            loaded,
+            Package(path, encoder, space.id),
+            # In no variable here, which would keep the first catalog in memory for good.
+            from_store(store, catalog, space, progress)
+            if store
+            else from_file(catalog or SAMPLE_CATALOG, space, port, progress, is_sample=catalog is None),
+        )
 
     def announce() -> None:
         serving = service.catalog

@@ -14,7 +14,7 @@ from pathlib import Path
 from catalog.errors import DmsgError
 from catalog.space import ItemSpace
 from catalog.store import Store
-from inference.model import load_model
+from inference.model import CACHED_PROMPTS, load_model
 from loadtest import traffic
 from loadtest.server import Server
 
@@ -62,6 +62,13 @@ def steady_load(
             )
         finally:
             stop.set()
+
+
+def fill_caches(server: Server, requests: Iterator[bytes]) -> None:
+    """Full load until the prompt cache and the samplers' buffers reach their bounds, swaps or no swaps."""
+    sent = 0
+    while sent < 2 * CACHED_PROMPTS:
+        sent += len(traffic.send(server.url, requests, seconds=2, connections=32))
 
 
 def activate(server: Server, store: Store, version: str, *, bad: bool = False) -> float:

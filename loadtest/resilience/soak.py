@@ -12,7 +12,7 @@ from loadtest.resilience.rig import MB, Finding
 from loadtest.server import serve
 from loadtest.synthetic import build_synthetic
 
-PARTS = 10  # the run is cut into this many; the first is warm-up
+PARTS = 10  # the run is cut into this many
 
 
 def run(seconds: float, rate: int) -> Iterator[Finding]:
@@ -27,6 +27,7 @@ def run(seconds: float, rate: int) -> Iterator[Finding]:
     with rig.scratch_store() as store:
         versions = cycle([build_synthetic(store, space, rig.ITEMS, seed=seed).version for seed in range(3)])
         with serve("--store", store.location, env={"DMSG_ADMIN_TOKEN": token}) as server:
+            rig.fill_caches(server, requests)
             memory: list[list[int]] = [[] for _ in range(PARTS)]
             with rig.steady_load(server, requests, rate) as load:
                 for readings in memory:
@@ -46,5 +47,5 @@ def run(seconds: float, rate: int) -> Iterator[Finding]:
             yield rig.all_answered(samples)
             yield Finding("latency", f"P50 {samples.ms(50):.1f} ms, P99 {samples.ms(99):.1f} ms")
             yield Finding("MB in each tenth of the run", " ".join(f"{each / MB:.0f}" for each in medians))
-            yield rig.memory_held(medians[1], medians[-1])
+            yield rig.memory_held(medians[0], medians[-1])
             yield rig.peak_memory(server)

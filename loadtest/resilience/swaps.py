@@ -17,7 +17,6 @@ from loadtest.resilience.rig import ITEMS, Finding
 from loadtest.server import serve
 from loadtest.synthetic import build_synthetic
 
-WARM_UP = 10.0  # seconds at full load, before the starting memory is read
 SETTLE = 0.5  # seconds after a switch that still count as part of it
 QUIET = 2.0  # seconds of quiet before each activation
 
@@ -37,8 +36,7 @@ def many(count: int, rate: int) -> Iterator[Finding]:
                 whole[all(item["id"].startswith(prefix) for item in slate["items"])] += 1
 
         with serve("--store", store.location) as server:
-            # The prompt cache and the samplers' buffers grow to their bounds with or without swaps.
-            traffic.send(server.url, traffic.bodies(1), seconds=WARM_UP, connections=32)
+            rig.fill_caches(server, traffic.bodies(1))
             with rig.steady_load(server, traffic.bodies(), rate, check) as load:
                 time.sleep(QUIET)
                 before = server.memory()

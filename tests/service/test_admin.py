@@ -93,7 +93,8 @@ def test_long_builds_are_polled_in_order_and_a_bad_file_changes_nothing(start, s
     assert "twice.csv" in error["message"]
     assert str(spool) not in error["message"]
     assert local.ids() == {"x"}
-    error_of(local.admin.put("/catalog", content=b""), 422, "invalid_catalog")
+    message = error_of(local.admin.put("/catalog", content=SHOP), 422, "invalid_catalog")["message"]
+    assert "title_column" in message
     error_of(local.admin.get("/catalog/builds/unknown"), 404, "not_found")
 
 
@@ -121,6 +122,12 @@ def test_refused_uploads_leave_nothing_behind(start, spool, monkeypatch):
         error_of(local.admin.put("/catalog?drop=a", content=SHOP), 422, "invalid_request")["field"] == "drop"
     )
     assert error_of(local.admin.put("/catalog", files={"f": b"a"}), 422, "invalid_request")["field"] == "file"
+    error_of(local.admin.put("/catalog?encoding=%00", content=SHOP), 422, "invalid_request")
+    error_of(
+        local.admin.put("/catalog", content="a", headers={"content-type": "multipart/form-data"}),
+        400,
+        "bad_request",
+    )
     with local.connect() as connection:  # cut short, it must not pass for a shorter catalog
         connection.sendall(head % 100 + b"id,title\n1,Tea\n")
         eventually(lambda: list(spool.iterdir()))

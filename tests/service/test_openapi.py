@@ -47,7 +47,8 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(start):
 
 def test_the_documented_examples_work(start):
     local = start()
-    paths = local.http.get("/openapi.json").json()["paths"]
+    document = local.http.get("/openapi.json").json()
+    paths = document["paths"]
     for method, path in [("post", "/slate"), ("patch", "/catalog/items")]:
         [example] = paths[path][method]["requestBody"]["content"]["application/json"]["schema"]["examples"]
         assert local.admin.request(method, path, json=example).status_code == 200
@@ -55,6 +56,7 @@ def test_the_documented_examples_work(start):
         paths["/slate"]["post"]["responses"]["200"]["content"]["application/json"]["example"],
         local.slate().json(),
     )
+    assert list(document["components"]["schemas"]["Slate"]["properties"]) == list(real)
     assert (list(documented), list(documented["items"][0])) == (list(real), list(real["items"][0]))
 
 
