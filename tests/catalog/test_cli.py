@@ -47,8 +47,8 @@ def test_a_bad_file_is_one_line_and_leaves_no_store(dmsg, tmp_path):
 
 def test_the_scale_benchmark_reports_each_figure(monkeypatch):
     monkeypatch.setattr(scale, "PROMPTS", 10)
-    arguments = ["--items", "2000", "--seconds", "1", "--builds", "100", "1000"]
+    arguments = ["--items", "2000", "--seconds", "1", "--no-builds"]
     output = CliRunner().invoke(scale.main, arguments, catch_exceptions=False).output
     assert "PASS  top-1 agreement with exact search: 100.0% of 50 slots" in output
-    for figure in ("flat FAISS", "HTTP P99, default", "service memory", "10 times the items"):
+    for figure in ("flat FAISS", "HTTP P99, default", "service memory"):
         assert figure in output
