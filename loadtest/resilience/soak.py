@@ -40,9 +40,9 @@ def run(seconds: float, rate: int) -> Iterator[Finding]:
                         time.sleep(1)
                         readings.append(server.memory())
             samples, medians = load.result(), [median(readings) for readings in memory]
-            rounds = sum(map(len, memory))
+            rounds, lasted = sum(map(len, memory)), samples.scheduled[-1] - samples.scheduled[0]
             yield Finding(
-                "soak", f"{seconds:g} s, {rate} requests a second, {rounds} swaps and as many edits"
+                "soak", f"{lasted:.0f} s, {rate} requests a second, {rounds} swaps and as many edits"
             )
             yield rig.all_answered(samples)
             yield Finding("latency", f"P50 {samples.ms(50):.1f} ms, P99 {samples.ms(99):.1f} ms")
