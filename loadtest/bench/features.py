@@ -66,8 +66,8 @@ def kinds(items: int) -> dict[str, dict[str, Any]]:
     ids = [f"0-{number}" for number in range(items)]
     narrow = {"category": "Cameras", "price": {"max": 300}}
     controls = {
-        "exclude": ids[-MAX_EXCLUDE // 10 :],
-        "filter": {"price": {"max": 800}},
+        "exclude": ids[-items // 10 :],
+        "filter": {"price": {"min": 20}},
         "max_per": {"brand": 2},
     }
     return {
@@ -83,7 +83,7 @@ def kinds(items: int) -> dict[str, dict[str, Any]]:
         f"`max_per` 2 a category, `size` {MAX_SIZE}": {"max_per": {"category": 2}, "size": MAX_SIZE},
         "`include` 2": {"include": ids[:2]},
         f"`include` 50, `size` {MAX_SIZE}": {"include": ids[:50], "size": MAX_SIZE},
-        "All four controls, `size` 32": {**controls, "include": ids[1:2], "size": 32},
+        "All four controls, `size` 32": {**controls, "include": ids[:1], "size": 32},
     }
 
 
