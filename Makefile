@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: loadtest bench serve test test-gpu lint
+.PHONY: starter loadtest bench serve test test-gpu lint
 
 serve: $(VENV)/.serve ## Serve the starter model and the sample catalog. ARGS holds more options.
 	$(BIN)/dmsg serve $(ARGS)
@@ -31,6 +31,11 @@ loadtest: $(VENV)/.loadtest ## Locust scenarios, on a service of their own unles
 
 bench: $(VENV)/.bench ## Time DMSG beside its peers, and every feature. It takes about 15 minutes.
 	$(BIN)/python -m loadtest.bench $(ARGS)
+
+starter: $(VENV)/.train ## Train the starter model again. FROM names a local copy of the Bundle data set.
+	$(BIN)/dmsg data bundlerec $(FROM:%=--from %) --out data/bundles --force
+	$(BIN)/dmsg train data/bundles --out runs/starter
+	$(BIN)/dmsg export runs/starter --out dmsg/starter/model --without-encoder --force
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,10 +1,7 @@
 """The Python API."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +13,7 @@ from catalog.errors import CatalogError
 from catalog.space import Progress
 from catalog.store import Store
 from dmsg.starter import SAMPLE_CATALOG, STARTER_MODEL
-from inference.generator import generate
+from inference.generator import generate_all, generate_one
 from inference.manifest import Precision
 from inference.model import Model, load_model
 from inference.request import Slate, SlateRequest, request_error
@@ -31,19 +28,12 @@ class DMSG:
 
     def generate(self, prompt: str, **fields: Any) -> Slate:
         """One slate. The fields are those of POST /slate; a wrong one raises RequestError."""
-        return _slate(generate(self.model, self.catalog, [_request({"prompt": prompt, **fields})])[0])
+        return generate_one(self.model, self.catalog, _request({"prompt": prompt, **fields}))
 
     def generate_many(self, requests: Iterable[str | Mapping[str, Any]], **fields: Any) -> Iterator[Slate]:
         """A slate for each prompt, or mapping of fields, in order: in batches, and on every core."""
-        model = self.model
         checked = (_request({**fields, **({"prompt": r} if isinstance(r, str) else r)}) for r in requests)
-        running: deque[Future[list[Slate | Exception]]] = deque()
-        with ThreadPoolExecutor(model.samplers, "dmsg-bulk") as threads:
-            while (batch := list(islice(checked, model.max_batch))) or running:
-                if batch:
-                    running.append(threads.submit(generate, model, self.catalog, batch))
-                if not batch or len(running) > 2 * model.samplers:
-                    yield from map(_slate, running.popleft().result())
+        return generate_all(self.model, self.catalog, checked)
 
 
 def load(
@@ -80,9 +70,3 @@ def _request(fields: Mapping[str, Any]) -> SlateRequest:
         return SlateRequest.model_validate(fields)
     except ValidationError as error:
         raise request_error(error) from None
-
-
-def _slate(result: Slate | Exception) -> Slate:
-    if isinstance(result, Exception):
-        raise result
-    return result

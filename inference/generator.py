@@ -1,9 +1,11 @@
 """Prompt in, slate out. HTTP, the command line, Python and evaluation all call `generate`."""
 
 import secrets
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 from time import perf_counter
 
 import numpy as np
@@ -56,6 +58,28 @@ def generate(model: Model, catalog: Catalog, requests: Sequence[SlateRequest]) -
             except DmsgError as error:
                 results[i] = error
     return [results[i] for i in range(len(requests))]
+
+
+def generate_one(model: Model, catalog: Catalog, request: SlateRequest) -> Slate:
+    return _raised(generate(model, catalog, [request])[0])
+
+
+def generate_all(model: Model, catalog: Catalog, requests: Iterable[SlateRequest]) -> Iterator[Slate]:
+    """Slates in order, for any number of requests: in batches, and on every sampler."""
+    waiting = iter(requests)
+    running: deque[Future[list[Slate | Exception]]] = deque()
+    with ThreadPoolExecutor(model.samplers, "dmsg-bulk") as threads:
+        while (batch := list(islice(waiting, model.max_batch))) or running:
+            if batch:
+                running.append(threads.submit(generate, model, catalog, batch))
+            if not batch or len(running) > 2 * model.samplers:
+                yield from map(_raised, running.popleft().result())
+
+
+def _raised(result: Slate | Exception) -> Slate:
+    if isinstance(result, Exception):
+        raise result
+    return result
 
 
 def encode(model: Model, catalog: Catalog, request: SlateRequest) -> Draft:
@@ -122,6 +146,4 @@ def work(model: Model, request: SlateRequest) -> int:
 
 def warm_up(model: Model, catalog: Catalog) -> None:
     """Run a request through this thread and this catalog, so that no caller is the first."""
-    [result] = generate(model, catalog, [SlateRequest(prompt="warm up")])
-    if isinstance(result, Exception):
-        raise result
+    generate_one(model, catalog, SlateRequest(prompt="warm up", exclude=["no such id"]))

@@ -69,13 +69,19 @@ class Model:
         self._encoder = TextEncoder(files, manifest.text_dim, lane)
         self._encode = lru_cache(CACHED_PROMPTS)(self._encoder.encode)
         self._prepare = open_session(package / PREPARE)
-        self.sample = LoopSampler(package / SAMPLER) if lane is None else BoundSampler(package / STEP, lane)
+        self.sample = (
+            LoopSampler(package / SAMPLER, self.samplers)
+            if lane is None
+            else BoundSampler(package / STEP, lane)
+        )
 
         arrays = load_file(package / ARRAYS)
         self._steps = lru_cache(64)(partial(ddim_steps, arrays["signal"]))
         self._items = ItemEncoder.from_arrays(arrays)
         key_dim = manifest.latent_dim + manifest.text_dim + 1
-        self.space = ItemSpace(manifest.space, manifest.latent_dim, key_dim, self._embed_items)
+        self.space = ItemSpace(
+            manifest.space, manifest.latent_dim, key_dim, self._embed_items, gpu=target != CPU
+        )
 
     def prepare(self, text: str, count: int, *, cache: bool = False) -> Prompt:
         """Encode a prompt, and run the part of the network that is the same at each of `count` steps."""

@@ -56,15 +56,21 @@ def targets(device: str) -> list[Target]:
 
 
 def open_session(
-    graph: Path, target: Target = CPU, shapes: Shapes | None = None, axes: Mapping[str, int] | None = None
+    graph: Path,
+    target: Target = CPU,
+    shapes: Shapes | None = None,
+    axes: Mapping[str, int] | None = None,
+    *,
+    threads: int = 1,
 ) -> Any:
-    """A session that runs on the caller's thread alone.
+    """A session that runs on the caller's thread alone, unless it is given more `threads`.
 
     For fixed buffers, give their `shapes`, and the length of the graph's free `axes`: arithmetic on shapes
     then folds away, which a CUDA graph could not capture.
     """
     options = ort.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # threads rest between runs
     options.log_severity_level = 3
     for name, length in (axes or {}).items():
         options.add_free_dimension_override_by_name(name, length)

@@ -29,26 +29,37 @@ class SlateRequest(BaseModel):
     )
 
     prompt: str = Field(min_length=1, max_length=MAX_PROMPT, description="What the slate is for.")
-    size: int | None = Field(None, ge=1, le=MAX_SIZE, description="Default: the model's slate length.")
-    seed: int | None = Field(None, ge=0, le=MAX_SEED, description="Repeats a slate. Default: random.")
-    steps: int = Field(DEFAULT_STEPS, ge=1, le=MAX_STEPS, description="DDIM steps.")
-    freshness: float | None = Field(
-        None, ge=0, le=1, description="0 is the safest slate, 1 the most varied. Default: the model's."
+    size: int | None = Field(
+        default=None, ge=1, le=MAX_SIZE, description="Default: the model's slate length."
     )
-    order: Order = Field("centroid", description="Most typical item first, as sampled, or shuffled.")
+    seed: int | None = Field(default=None, ge=0, le=MAX_SEED, description="Repeats a slate. Default: random.")
+    steps: int = Field(default=DEFAULT_STEPS, ge=1, le=MAX_STEPS, description="DDIM steps.")
+    freshness: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        description="0 is the safest slate, 1 the most varied. Default: the model's.",
+    )
+    order: Order = Field(default="centroid", description="Most typical item first, as sampled, or shuffled.")
     exclude: list[str] = Field(
-        [], max_length=MAX_EXCLUDE, strict=False, fail_fast=True, description="Ids that must not appear."
+        default=[],
+        max_length=MAX_EXCLUDE,
+        strict=False,
+        fail_fast=True,
+        description="Ids that must not appear.",
     )
     include: list[str] = Field(
-        [], max_length=MAX_SIZE, strict=False, description="Ids that the slate is built around."
+        default=[], max_length=MAX_SIZE, strict=False, description="Ids that the slate is built around."
     )
     filter: dict[str, Any] = Field(
-        {},
+        default={},
         description="For each attribute a value, a list of values, or a range with `min` and `max`.",
         examples=[{"category": ["Cameras", "Audio"], "price": {"min": 5, "max": 50}}],
     )
     max_per: dict[str, Annotated[int, Field(ge=1)]] = Field(
-        {}, description="At most that many items with one value of an attribute.", examples=[{"brand": 1}]
+        default={},
+        description="At most that many items with one value of an attribute.",
+        examples=[{"brand": 1}],
     )
 
     @field_validator("prompt")

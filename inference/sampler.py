@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from threading import get_ident
 
 import numpy as np
 
@@ -18,6 +19,10 @@ from inference.schedule import Steps
 PER_STEP = ("shifts", "keep", "move")  # the inputs whose first axis is the step
 WINDOW = 50  # steps whose inputs a bound graph holds at once
 BOUND_SLOTS = {"cuda": 160, "cpu": 40}  # slots in a bound batch
+LARGE_GRAPH, MOST_THREADS = (
+    2_000_000,
+    4,
+)  # bytes; in a smaller one, sharing out a layer costs more than it saves
 
 Feed = dict[str, Floats]
 
@@ -57,13 +62,24 @@ def stack(jobs: Sequence[Job]) -> Feed:
 
 
 class LoopSampler:
-    """All steps in one call, with no Python between them. Any number of threads may call it at once."""
+    """All steps in one call, with no Python between them. Any number of threads may call it at once.
 
-    def __init__(self, graph: Path) -> None:
-        self._session = open_session(graph)
+    A call takes one core. On a large network, a lone call takes several, with the same result to the bit.
+    """
+
+    def __init__(self, graph: Path, cores: int) -> None:
+        self._narrow = self._wide = open_session(graph)
+        if cores > 1 and graph.stat().st_size > LARGE_GRAPH:
+            self._wide = open_session(graph, threads=min(cores, MOST_THREADS))
+        self._callers: set[int] = set()
 
     def __call__(self, jobs: Sequence[Job]) -> Floats:
-        latents: Floats = self._session.run(None, stack(jobs))[0]
+        self._callers.add(get_ident())
+        try:
+            session = self._wide if len(self._callers) == 1 else self._narrow
+            latents: Floats = session.run(None, stack(jobs))[0]
+        finally:
+            self._callers.remove(get_ident())
         return latents
 
 

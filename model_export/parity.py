@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from catalog.space import Floats, unit
 from inference.golden import AGREEMENT, PROMPTS, agreement, require
@@ -55,7 +57,7 @@ class Reference:
         for slots, given, scale in ((5, 0, 1), (5, 2, 1), (5, 0, 0), (20, 0, 1)):
             other.latents(PROBES, scale * self.noise(len(PROBES), slots, given), given, steps=16)
 
-    def golden(self) -> dict[str, Floats]:
+    def golden(self) -> dict[str, NDArray[Any]]:
         noise = self.noise(len(PROMPTS), max(SLOT_COUNTS))
         latents = {f"latents{n}": self.latents(PROMPTS, noise[:, :n]).astype(np.float16) for n in SLOT_COUNTS}
         return {"noise": noise, "text": self.encoder.vectors(PROMPTS), **latents}

@@ -43,7 +43,7 @@ class Step(nn.Module):
 def trace(
     module: nn.Module, inputs: Mapping[str, tuple[Tensor, Axes]], outputs: Sequence[str]
 ) -> onnx.ModelProto:
-    free = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
+    free = torch.export.ShapesCollection()
     for example, axes in inputs.values():
         free[example] = dict.fromkeys(axes, torch.export.Dim.DYNAMIC)
     examples = tuple(example for example, _ in inputs.values())
@@ -54,7 +54,7 @@ def trace(
             examples,
             input_names=list(inputs),
             output_names=list(outputs),
-            dynamic_shapes=free.dynamic_shapes(module, examples),  # type: ignore[no-untyped-call]
+            dynamic_shapes=free.dynamic_shapes(module, examples),
             opset_version=OPSET,
             verbose=False,
         )

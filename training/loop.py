@@ -8,6 +8,7 @@ from time import monotonic
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 from tqdm import tqdm
 
 from inference.schedule import TRAIN_STEPS, cosine_signal
@@ -46,7 +47,8 @@ class Objective:
         tokens = None if network.context is None else self.encoder.tokens(batch.texts).to(device)
         x = torch.where(given, clean, noisy)
         predicted = network(x, times.float(), batch.prompts.to(device), tokens, given.float(), real)
-        return (predicted - velocity).square().mean(-1)[real & ~given[..., 0]].mean()  # type: ignore[no-any-return]
+        errors = functional.mse_loss(predicted, velocity, reduction="none")  # (B, S, D)
+        return errors[real & ~given[..., 0]].mean()
 
 
 def train_denoiser(
@@ -79,7 +81,7 @@ def train_denoiser(
         optimizer.param_groups[0]["lr"] = rate * LEARNING_RATE / run.architecture.width
         loss = loss_of(network, train, step, LESSONS[recipe.items].made_up)
         optimizer.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
         optimizer.step()
         for averaged, latest in zip(average.parameters(), network.parameters(), strict=True):

@@ -63,7 +63,7 @@ class Attend(nn.Module):
         scores = q @ k.transpose(2, 3) / math.sqrt(q.shape[-1])  # (B, heads, S, keys)
         if real is not None:
             scores = scores.masked_fill(~real[:, None, None], -math.inf)
-        return (scores.softmax(-1) @ v).transpose(1, 2).flatten(2)  # (B, S, W)
+        return torch.flatten((scores.softmax(-1) @ v).transpose(1, 2), 2)  # (B, S, W)
 
 
 class SelfAttention(nn.Module):

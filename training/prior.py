@@ -39,7 +39,7 @@ class Lesson:
 LESSONS: dict[ItemKind, Lesson] = {
     "text": Lesson(temperature=0.12, exact=0, dropout=0.4, made_up=0.3, doubts=True),
     # Here the same items recur from slate to slate, and their names say little.
-    "cooccurrence": Lesson(temperature=0.08, exact=0.6, dropout=0.2, made_up=0, doubts=False),
+    "cooccurrence": Lesson(temperature=0.08, exact=0.9, dropout=0.1, made_up=0, doubts=False),
 }
 
 
@@ -107,7 +107,7 @@ def train_prior(corpus: Corpus, lesson: Lesson, most_steps: int, device: torch.d
         loss = functional.cross_entropy(SHARPNESS * query @ keys.T, target)
         loss = loss + CENTRE_LOSS * (centre - slate.mean(1)).square().sum(1).mean()
         optimizer.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimizer.step()
         schedule.step()
     return prior.eval()

@@ -12,6 +12,6 @@ class Recipe:
     preset: Preset = "fast"
     items: Literal["text", "cooccurrence"] = "text"
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
-    steps: int = 6_000
+    steps: int = 3_000
     length: int | None = None  # the default slate size; None: one that holds most training slates
     seed: int = 0

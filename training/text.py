@@ -22,7 +22,7 @@ REMEMBERED = 20_000  # texts whose token states are kept from one batch to the n
 
 class SentenceEncoder:
     def __init__(self, name: str, device: torch.device | None = None) -> None:
-        transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        transformers_logging.disable_progress_bar()
         try:
             self.model: Any = SentenceTransformer(
                 name,
@@ -33,9 +33,10 @@ class SentenceEncoder:
             raise ModelError(f"cannot load the encoder {name!r}: {str(error).splitlines()[0]}") from error
         self.name = str(Path(name).resolve()) if Path(name).is_dir() else name
         self.model.default_prompt_name = None
-        self.max_tokens = self.model.max_seq_length = min(self.model.max_seq_length, MAX_TOKENS)
+        self.max_tokens = min(self.model.max_seq_length or MAX_TOKENS, MAX_TOKENS)
+        self.model.max_seq_length = self.max_tokens
         parts = [type(module).__name__ for module in self.model]
-        mode = self.model[1].get_config_dict().get("pooling_mode") if parts[1:2] == ["Pooling"] else None
+        mode = getattr(self.model[1], "pooling_mode", None) if parts[1:2] == ["Pooling"] else None
         if mode not in ("mean", "cls") or parts[2:] not in ([], ["Normalize"]):
             raise ModelError(
                 f"the encoder {name!r} is {' + '.join(parts)}: only mean or CLS pooling is supported"

@@ -20,15 +20,14 @@ from training import checkpoint
 from training.checkpoint import FORMAT, ITEMS, PRIOR, RUN, VECTORS, Run
 from training.corpus import Corpus, ItemTensors
 from training.data.directory import Dataset, Example, read_dataset
-from training.evaluation.metrics import judge_vectors
-from training.evaluation.plan import MAX_DEFAULT_SIZE
 from training.item_vectors import fit_cooccurrence, fit_text
 from training.loop import train_denoiser
 from training.network import PRESETS
 from training.prior import LESSONS, train_prior
 from training.recipe import MAX_LENGTH, Recipe
 from training.text import SentenceEncoder
-from training.tuning import Trial, tune
+from training.trial import make_trial
+from training.tuning import tune
 
 MOST_HELD_OUT = 600  # slates that choose the weights and the settings
 LEAST_SLATES = 10
@@ -40,7 +39,7 @@ def train(data: Path, folder: Path, recipe: Recipe) -> Run:
     dataset = read_dataset(data)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
-    splits = _splits(dataset, recipe.seed)
+    splits = split_slates(dataset, recipe.seed)
     encoder = SentenceEncoder(recipe.encoder, device)
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -72,10 +71,7 @@ def _finish(
         checkpoint.write_tensors(folder / PRIOR, prior.state_dict())
     figures = train_denoiser(folder, run, fitted, held_out, encoder, device)
 
-    network, prior = checkpoint.read_networks(folder, run.architecture)
-    judge = judge_vectors(recipe.items, fitted.items.text_vectors.numpy(), fitted.examples)
-    size = int(np.clip(run.length, 2, MAX_DEFAULT_SIZE))
-    trial = Trial(network.to(device), prior, encoder, held_out, dataset.items, judge, size)
+    trial = make_trial(folder, run, dataset.items, fitted, held_out, encoder, device)
     settings = tune(trial, by_text=recipe.items == "text")
     figures = {name: round(value, 4) for name, value in {**figures, **trial.scores(settings.default)}.items()}
     run = Run(**{**dict(run), "settings": settings, "figures": figures})
@@ -109,7 +105,7 @@ def corpora(
     ]
 
 
-def _splits(dataset: Dataset, seed: int) -> tuple[list[Example], list[Example]]:
+def split_slates(dataset: Dataset, seed: int) -> tuple[list[Example], list[Example]]:
     """The slates to fit, and those held out: of the validation part, or else a tenth of the train part."""
     if len(dataset.train) < LEAST_SLATES:
         raise DataError(

@@ -23,32 +23,33 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return apply
 
 
-def _option(name: str, **settings: Any) -> Callable[[Any], Any]:
-    return click.option(f"--{name}", envvar=f"DMSG_{name.upper()}", show_envvar=True, **settings)
+def env_option(name: str, **details: Any) -> Callable[[Any], Any]:
+    variable = "DMSG_" + name.removeprefix("--").replace("-", "_").upper()
+    return click.option(name, envvar=variable, show_envvar=True, **details)
 
 
-model_option = _option("model", metavar="DIR|URL", help="A model package.  [default: the starter model]")
+model_option = env_option("--model", metavar="DIR|URL", help="A model package.  [default: the starter model]")
 model_options = _together(
     model_option,
-    _option(
-        "device",
+    env_option(
+        "--device",
         type=click.Choice(["auto", "cpu", "cuda", "tensorrt"]),
         default="auto",
         help="Where the model runs. A named device that does not load is an error.",
     ),
-    _option(
-        "encoder",
+    env_option(
+        "--encoder",
         type=click.Path(exists=True, file_okay=False, path_type=Path),
         help="A folder from `dmsg fetch-encoder`, in place of Hugging Face.",
     ),
 )
 catalog_options = _together(
-    _option(
-        "catalog",
+    env_option(
+        "--catalog",
         type=click.Path(exists=True, dir_okay=False, path_type=Path),
         help="A catalog file: CSV, TSV, JSON, JSON Lines, Parquet or xlsx.  [default: the sample catalog]",
     ),
-    _option("store", metavar="DIR|URL", help="A catalog store, from `dmsg catalog build`."),
+    env_option("--store", metavar="DIR|URL", help="A catalog store, from `dmsg catalog build`."),
 )
 
 

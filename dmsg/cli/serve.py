@@ -6,7 +6,6 @@ import secrets
 import signal
 import socket
 import sys
-from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -14,15 +13,10 @@ from typing import Any
 import click
 
 from catalog.errors import DmsgError
-from dmsg.cli.options import F, catalog_options, model_options, progress_bars
+from dmsg.cli.options import catalog_options, env_option, model_options, progress_bars
 from service.settings import Settings
 
 log = logging.getLogger(__name__)
-
-
-def _option(name: str, **details: Any) -> Callable[[F], F]:
-    variable = "DMSG_" + name.removeprefix("--").replace("-", "_").upper()
-    return click.option(name, envvar=variable, show_envvar=True, **details)
 
 
 def _secret(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
@@ -43,39 +37,41 @@ def _positive(context: click.Context, parameter: click.Parameter, value: float) 
 @click.command()
 @model_options
 @catalog_options
-@_option("--host", default="127.0.0.1", help="Address to listen on; 0.0.0.0 for every interface.")
-@_option("--port", default=8000, type=click.IntRange(0, 65535), help="Port to listen on; 0 for any free one.")
-@_option("--api-key", callback=_secret, help="Bearer token that /slate and GET /catalog then require.")
-@_option(
+@env_option("--host", default="127.0.0.1", help="Address to listen on; 0.0.0.0 for every interface.")
+@env_option(
+    "--port", default=8000, type=click.IntRange(0, 65535), help="Port to listen on; 0 for any free one."
+)
+@env_option("--api-key", callback=_secret, help="Bearer token that /slate and GET /catalog then require.")
+@env_option(
     "--admin-token",
     callback=_secret,
     help="Bearer token for changing the catalog. Default: a printed one on loopback; elsewhere, no changes.",
 )
-@_option(
+@env_option(
     "--max-queue",
     default=Settings.max_queue,
     type=click.IntRange(1),
     help="Requests that may wait for each sampler; more get 429.",
 )
-@_option(
+@env_option(
     "--deadline", default=Settings.deadline, callback=_positive, help="Seconds until a request gets 503."
 )
-@_option(
+@env_option(
     "--drain-delay",
     default=Settings.drain_delay,
     type=click.IntRange(0),
     help="Seconds to go on serving after SIGTERM, with /readyz failing.",
 )
-@_option(
+@env_option(
     "--max-upload-mb", default=Settings.max_upload_mb, type=click.IntRange(1), help="Largest catalog upload."
 )
-@_option(
+@env_option(
     "--log-format",
     default="auto",
     type=click.Choice(["auto", "json", "text"]),
     help="With auto, text on a terminal and JSON elsewhere.",
 )
-@_option("--access-log", is_flag=True, help="Log each request, without its prompt.")
+@env_option("--access-log", is_flag=True, help="Log each request, without its prompt.")
 def command(
     model: str | None,
     device: str,

@@ -3,12 +3,15 @@
 import csv
 from dataclasses import replace
 
+import numpy as np
 import onnx
 import pytest
 
 import dmsg
 from catalog.errors import ModelError
 from inference.manifest import SAMPLER, STEP
+from inference.model import load_model
+from inference.sampler import LoopSampler
 from model_export import quantise
 from model_export.export import export
 from tests.inference.test_providers import TENSORRT_OPERATORS
@@ -53,12 +56,16 @@ def test_the_commands_in_sequence(tmp_path, source, tiny_encoder, run_dmsg):
 
 
 def test_the_paper_preset_exports_with_its_context_outside_the_loop(tmp_path, tiny_data, recipe, monkeypatch):
-    for name, value in (("loop.BATCH_SLOTS", 20), ("tuning.STEPS", 2), ("loop.VALIDATION_BATCHES", 1)):
+    for name, value in (("loop.BATCH_SLOTS", 20), ("trial.STEPS", 2), ("loop.VALIDATION_BATCHES", 1)):
         monkeypatch.setattr(f"training.{name}", value)
     monkeypatch.setattr("model_export.export.GPU_BATCH", 8)
     monkeypatch.setattr("model_export.parity.SLOT_COUNTS", (5,))
     train(tiny_data, tmp_path / "run", replace(recipe, preset="paper", steps=3))
     export(tmp_path / "run", tmp_path / "model")
+    model = load_model(tmp_path / "model", device="cpu")
+    job = model.prepare("tea", 5).job(np.random.default_rng(0).standard_normal((32, 80), np.float32), 0)
+    narrow, wide = (LoopSampler(tmp_path / "model" / SAMPLER, cores) for cores in (1, 2))
+    np.testing.assert_array_equal(wide([job])[0], narrow([job, job])[1])
     sampler, step = (onnx.load(tmp_path / "model" / name).graph for name in (SAMPLER, STEP))
     assert {node.op_type for node in step.node} <= TENSORRT_OPERATORS
     assert not [

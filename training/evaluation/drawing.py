@@ -1,15 +1,14 @@
 """DMSG's slates for the held-out prompts, from the generator that serves requests."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-from inference.generator import generate
-from inference.model import Model
 from tqdm import tqdm
 
 from catalog.catalog import Catalog
 from catalog.space import Rows
+from inference.generator import generate_all
+from inference.model import Model
 from inference.request import SlateRequest
 from training.evaluation.task import DRAWS, Task
 
@@ -23,19 +22,10 @@ def draw_slates(model: Model, catalog: Catalog, task: Task, **fields: Any) -> Ro
     ]
     draws = np.full((len(requests), task.size), -1)
 
-    def fill(start: int) -> int:
-        slates = generate(model, catalog, requests[start : start + model.max_batch])
-        for number, slate in enumerate(slates, start):
-            if isinstance(slate, Exception):
-                raise slate
-            draws[number, : len(slate.items)] = [task.row_of[item.id] for item in slate.items]
-        return len(slates)
-
     label = " ".join(["Drawing slates", *(f"({name} {value})" for name, value in fields.items())])
-    with (
-        tqdm(desc=label, total=len(requests), unit=" slates", disable=None, leave=False) as progress,
-        ThreadPoolExecutor(model.samplers) as samplers,
+    slates = generate_all(model, catalog, requests)
+    for number, slate in enumerate(
+        tqdm(slates, label, len(requests), leave=False, disable=None, unit=" slates")
     ):
-        for done in samplers.map(fill, range(0, len(requests), model.max_batch)):
-            progress.update(done)
+        draws[number, : len(slate.items)] = [task.row_of[item.id] for item in slate.items]
     return draws.reshape(len(task.held_out), DRAWS, task.size)
