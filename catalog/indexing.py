@@ -16,7 +16,7 @@ SAMPLE_PER_CELL = 40
 CODES_OF_A_KIND = 64
 TRIALS, TRIAL_SLOTS = 100, 5  # slates whose slots measure recall
 TARGET_RECALL = 0.975
-PROBES = (8, 12, 16, 24, 32, 48, 64, 80, 96, 112, 128, 160, 192, 256, 384, 512)
+PROBES = (96, 112, 128, 160, 192, 256, 384, 512)  # fewer would save little time, and leave no margin
 
 
 def build_index(keys: Keys, latent_dim: int, progress: Progress) -> ApproximateIndex:
@@ -74,17 +74,17 @@ def build_index(keys: Keys, latent_dim: int, progress: Progress) -> ApproximateI
 def trial_slates(sample: Floats, latent_dim: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Latents (trials, slots, latent_dim) and shared queries (trials, key_dim) like a model's.
 
-    A prompt is an item blurred with others. A slot mixes unrelated items, and so lies near none.
+    Each is an item blurred with two others, and a slot leans a little towards its prompt.
     """
 
-    def blur(*shape: int) -> Floats:
-        first, second = sample[rng.integers(len(sample), size=(2, *shape))]
-        difference: Floats = first - second
-        return difference
+    def blurred(*shape: int) -> Floats:
+        item, first, second = sample[rng.integers(len(sample), size=(3, *shape))]
+        return unit(item + (first - second) / 2)
 
-    prompts = sample[rng.integers(len(sample), size=TRIALS)] + blur(TRIALS)
-    latents = (blur(TRIALS, TRIAL_SLOTS) + blur(TRIALS, TRIAL_SLOTS))[..., :latent_dim]
-    return unit(latents), unit(prompts)
+    prompts = blurred(TRIALS)
+    latents = unit(blurred(TRIALS, TRIAL_SLOTS)[..., :latent_dim])
+    latents += unit(prompts[:, None, :latent_dim]) / 2
+    return unit(latents), prompts
 
 
 def best_scores(keys: Floats, latents: Floats, shared: Floats) -> Floats:
