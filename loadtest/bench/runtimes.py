@@ -13,7 +13,7 @@ from inference.golden import AGREEMENT, PROMPTS, agreement, require
 from inference.model import Model, encoder_files, fixed_tokens, load_model
 from inference.request import DEFAULT_STEPS
 from loadtest.bench.floor import measure_floor
-from loadtest.bench.peers import EAGER, Case, Contender, eager, peers
+from loadtest.bench.peers import EAGER, WIDEST, Case, Contender, eager, peers
 from loadtest.bench.report import Cell, Ratio, Report, Table
 from loadtest.bench.weights import Weights
 
@@ -70,7 +70,7 @@ def ours(model: Model, case: Case) -> Contender:
     """Only the text encoder's output is cached, which the peers are handed too."""
     return Contender(
         OURS,
-        threads=1,
+        threads=WIDEST,
         int8=True,
         run=lambda: model.sample(
             [model.prepare(PROMPTS[0], DEFAULT_STEPS, cache=True).job(case.start[0], 0)]
@@ -120,11 +120,14 @@ def ratios(size: int, results: dict[str, Result]) -> list[Ratio]:
 def _floor_table(paper: Weights, results: dict[int, dict[str, Result]]) -> Table:
     floor, rows = measure_floor(paper.network), []
     for size, of_size in results.items():
-        bounds, ms = [1000 * seconds for seconds in floor.seconds(size, DEFAULT_STEPS)], of_size[OURS].ms
+        bounds, ms = (
+            [1000 * seconds / WIDEST for seconds in floor.seconds(size, DEFAULT_STEPS)],
+            of_size[OURS].ms,
+        )
         rows.append([size, *bounds, ms, ms / max(bounds)])
     caption = (
-        f"The floor on one core, for {floor.weights / 1e6:.1f} million weights a step, at a measured "
-        f"{floor.rate / 1e9:.0f} billion int8 multiply-adds and {floor.bandwidth / 1e9:.0f} GB a second:"
+        f"The floor on {WIDEST} cores, for {floor.weights / 1e6:.1f} million weights a step, at a measured "
+        f"{floor.rate / 1e9:.0f} billion int8 multiply-adds and {floor.bandwidth / 1e9:.0f} GB a second each:"
     )
     return Table(
         caption, ("Items", "Arithmetic, ms", "Weight traffic, ms", "DMSG, ms", "Times the floor"), rows

@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -38,10 +38,12 @@ class Tuning:
     batch: int
     wait_ms: int
     fast_queue: bool
+    int8_encoder: bool = False  # DMSG's own, in place of the plain float export
 
     def __str__(self) -> str:
         queue = ", fast queue" * self.fast_queue
-        return f"LitServe (workers {self.workers}, batch {self.batch}, wait {self.wait_ms} ms{queue})"
+        name = "LitServe" + " with DMSG's int8 encoder" * self.int8_encoder
+        return f"{name} (workers {self.workers}, batch {self.batch}, wait {self.wait_ms} ms{queue})"
 
 
 @dataclass(frozen=True)
@@ -63,25 +65,18 @@ class Curve:
 
 def run(fast: Weights, paper: Weights, seconds: float, plot: Path) -> Report:
     requests, cores = traffic.bodies(), usable_cores()  # no prompt comes twice, so every cache misses
-    tunings = [
-        Tuning(cores, 8, 1, True),
-        Tuning(cores, 8, 1, False),
-        Tuning(cores, 8, 0, True),
-        Tuning(cores, 32, 4, True),
-        Tuning(max(1, cores // 2), 16, 1, True),
-    ]
     with TemporaryDirectory(prefix="dmsg-bench-") as store:
         build_synthetic(Store(store), load_model(fast.package, device="cpu").space, ITEMS)
         screened = {}
-        for tuning in tunings:
+        for tuning in tunings(cores):
             log.info("trying %s", tuning)
             with litserve(fast, store, tuning) as server:
                 screened[tuning] = _closed_loop(server, requests, seconds / 2, 3 * cores).goodput()
         with serve("--model", fast.package, "--store", store, "--device", "cpu") as server:
             ours = sweep("DMSG", server, requests, seconds)
         eager = eager_median(paper, rounds=round(seconds) + 1)
-        peers = []
-        for tuning in sorted(screened, key=screened.__getitem__)[-2:]:
+        best, peers = max(screened, key=screened.__getitem__), []
+        for tuning in (best, replace(best, int8_encoder=True)):
             with litserve(fast, store, tuning) as server:
                 peers.append(sweep(str(tuning), server, requests, seconds))
     draw([ours, *peers], plot)
@@ -105,16 +100,26 @@ def run(fast: Weights, paper: Weights, seconds: float, plot: Path) -> Report:
             Table(caption, header, rows),
             Table("Settings tried:", ("Server", f"Requests a second, {3 * cores} clients"), tried),
         ],
-        ratios(ours, peers, eager),
+        ratios(ours, peers[0], peers[1], eager),
     )
+
+
+def tunings(cores: int) -> list[Tuning]:
+    return [
+        Tuning(cores, 8, 1, True),
+        Tuning(cores, 8, 1, False),
+        Tuning(cores, 8, 0, True),
+        Tuning(cores, 32, 4, True),
+        Tuning(max(1, cores // 2), 16, 1, True),
+    ]
 
 
 def litserve(weights: Weights, store: str | Path, tuning: Tuning) -> AbstractContextManager[Server]:
     port = free_port()
     arguments = (weights.package, weights.plain, store, str(port), orjson.dumps(tuning).decode())
     command = [sys.executable, "-m", "loadtest.bench.litserve_peer", *map(str, arguments)]
-    # A worker has one core, so NumPy gets one thread, as in `dmsg serve`.
-    return running(command, f"http://127.0.0.1:{port}", env={"OMP_NUM_THREADS": "1"}, ready="/health")
+    one_thread = {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}  # a worker has one core
+    return running(command, f"http://127.0.0.1:{port}", env=one_thread, ready="/health")
 
 
 def sweep(name: str, server: Server, requests: Iterator[bytes], seconds: float) -> Curve:
@@ -133,21 +138,22 @@ def _closed_loop(server: Server, requests: Iterator[bytes], seconds: float, clie
     return samples
 
 
-def ratios(ours: Curve, peers: list[Curve], eager_ms: float) -> list[Ratio]:
-    """A peer that kept its limit at no load gives no ratio: NaN, which misses the target."""
-    within_own = max(peer.throughput(peer.limit) for peer in peers) or float("nan")
+def ratios(ours: Curve, plain: Curve, helped: Curve, eager_ms: float) -> list[Ratio]:
+    """`helped` has DMSG's text encoder. A peer that kept its limit at no load gives NaN, which is no win."""
+
+    def over(peer: Curve) -> float:
+        return ours.throughput(ours.limit) / (peer.throughput(peer.limit) or float("nan"))
+
+    eager = f"Eager PyTorch's median on `paper` ({eager_ms:.0f} ms), over one client's P99"
     return [
-        Ratio(
-            f"Eager PyTorch's median on `paper` ({eager_ms:.0f} ms), over one client's P99",
-            eager_ms / ours.idle.ms(99),
-            20,
-        ),
+        Ratio(eager, eager_ms / ours.idle.ms(99), 20),
         Ratio(
             f"Throughput over LitServe's, each at a P99 within {SLACK} times its own idle median",
-            ours.throughput(ours.limit) / within_own,
+            over(plain),
             2,
         ),
-        Ratio("Saturated throughput over LitServe's", ours.saturated / max(p.saturated for p in peers)),
+        Ratio("The same, when LitServe has DMSG's int8 encoder", over(helped)),
+        Ratio("Saturated throughput over LitServe's", ours.saturated / plain.saturated),
     ]
 
 

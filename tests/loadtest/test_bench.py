@@ -12,6 +12,7 @@ import torch
 
 from catalog.errors import ModelError
 from inference.golden import agreement
+from inference.model import encoder_files
 from inference.request import SlateRequest
 from inference.schedule import cosine_signal, ddim_steps
 from loadtest.bench import features, peers, plain, runtimes, servers
@@ -19,6 +20,7 @@ from loadtest.bench.floor import Floor, measure_floor
 from loadtest.bench.peers import EAGER, Case, Contender
 from loadtest.bench.report import Ratio, Report, Table
 from loadtest.bench.weights import export_plain
+from loadtest.commands import STARTER
 from loadtest.traffic import Samples
 from training.network import CONTEXT_TOKENS, Architecture, Network
 
@@ -84,14 +86,14 @@ def test_throughput_counts_only_loads_that_were_quick_and_whole():
         "DMSG", load(9, 4), 500, [load(100, 8), load(200, 19), load(300, 19, 429), load(400, 21)]
     )
     peer = servers.Curve("Peer", load(9, 10), 200, [load(50, 30), load(125, 49), load(150, 51)])
-    found = [(ratio.value, ratio.verdict) for ratio in servers.ratios(ours, [peer], eager_ms=100)]
-    assert found == [(pytest.approx(25), "met"), (pytest.approx(1.6), "missed"), (2.5, None)]
+    found = [(ratio.value, ratio.verdict) for ratio in servers.ratios(ours, peer, ours, eager_ms=100)]
+    assert found == [(pytest.approx(25), "met"), (pytest.approx(1.6), "missed"), (1, None), (2.5, None)]
     assert peer.throughput(ours.limit) == 0
 
 
 def test_a_peer_with_no_throughput_is_no_win():
     ours, peer = (servers.Curve("", load(9, 4), 100, [load(50, ms)]) for ms in (5, 500))
-    assert servers.ratios(ours, [peer], eager_ms=100)[1].missed
+    assert servers.ratios(ours, peer, peer, eager_ms=100)[1].missed
 
 
 def test_every_request_field_is_timed():
@@ -111,3 +113,12 @@ def test_a_report_is_saved_as_markdown_and_json(tmp_path):
     assert "| Name | ms |\n| --- | --: |\n| slow | 1,235 |\n| quick | 1.23 |\n| absent |  |\n" in text
     assert "| Speed | 1.50 | 2 | missed |" in text
     assert orjson.loads((tmp_path / "part.json").read_bytes())["tables"][0]["rows"][0] == ["slow", 1234.56]
+
+
+def test_padding_does_not_reach_the_server_peers_text_vectors(model):
+    from loadtest.bench.litserve_peer import FloatEncoder
+
+    texts = ["jazz", "everything needed to bake bread at home for the first time"]
+    encoded = FloatEncoder(encoder_files(STARTER / "model", model.manifest, None))(texts)
+    for text, wanted in zip(texts, model.embed_texts(texts), strict=True):
+        assert encoded[text].vector @ wanted > 0.95
