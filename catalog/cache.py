@@ -12,7 +12,7 @@ from catalog.build import build_catalog
 from catalog.catalog import Catalog
 from catalog.errors import CatalogError, StoreError
 from catalog.parts import checksum
-from catalog.reading import READER_VERSION, Columns, read_items
+from catalog.reading import AUTOMATIC, READER_VERSION, Columns, read_items
 from catalog.space import ItemSpace, Progress
 from catalog.store import Store
 
@@ -20,10 +20,10 @@ log = logging.getLogger("dmsg.catalog")
 
 
 def open_file(
-    path: str | Path, space: ItemSpace, columns: Columns | None = None, progress: Progress | None = None
+    path: str | Path, space: ItemSpace, columns: Columns = AUTOMATIC, progress: Progress | None = None
 ) -> Catalog:
     """A file's catalog. The cache is a store, so it is bounded, and only changed items are embedded again."""
-    path, columns = Path(path).expanduser(), columns or Columns()
+    path = Path(path).expanduser()
     store = Store(user_cache_path("dmsg") / "catalogs")
     source = _fingerprint(path, space, columns)
     with suppress(CatalogError):

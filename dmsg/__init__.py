@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 from catalog.errors import CatalogError, DataError, DmsgError, ModelError, RequestError
 
 if TYPE_CHECKING:
+    from catalog.reading import Columns
     from dmsg.api import DMSG, load
     from inference.request import Slate, SlateItem
 
 __all__ = [
     "DMSG",
     "CatalogError",
+    "Columns",
     "DataError",
     "DmsgError",
     "ModelError",
@@ -26,6 +28,7 @@ __all__ = [
 ]
 
 _ON_FIRST_USE = {
+    "Columns": "catalog.reading",
     "DMSG": "dmsg.api",
     "load": "dmsg.api",
     "Slate": "inference.request",

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from catalog.cache import open_file
 from catalog.catalog import Catalog
 from catalog.errors import CatalogError
+from catalog.reading import AUTOMATIC, Columns
 from catalog.space import Progress
 from catalog.store import Store
 from dmsg.starter import SAMPLE_CATALOG, STARTER_MODEL
@@ -41,6 +42,7 @@ def load(
     catalog: str | Path | None = None,
     *,
     store: str | Path | None = None,
+    columns: Columns = AUTOMATIC,
     device: str = "auto",
     encoder: str | Path | None = None,
     progress: Progress | None = None,
@@ -48,10 +50,12 @@ def load(
     """A model package (default: the starter) with a catalog file or a store (default: the sample catalog)."""
     if catalog is not None and store is not None:
         raise CatalogError("name a catalog file or a store, not both")
+    if catalog is None and columns != AUTOMATIC:
+        raise CatalogError("column options apply to a catalog file, and none is named")
     loaded = open_model(model, device=device, encoder=encoder)
     if store is not None:
         return DMSG(loaded, Store(store).open(loaded.space))
-    return DMSG(loaded, open_file(catalog or SAMPLE_CATALOG, loaded.space, progress=progress))
+    return DMSG(loaded, open_file(catalog or SAMPLE_CATALOG, loaded.space, columns, progress))
 
 
 def open_model(

@@ -88,7 +88,7 @@ class _Connection:
     def __init__(self, address: tuple[str | None, int | None]) -> None:
         self.socket = socket.create_connection(address)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.parser = httptools.HttpResponseParser(self)  # type: ignore[arg-type]
+        self.parser = httptools.HttpResponseParser(self)
         self.scheduled: float | None = None  # of the request in flight
         self.body = b""
         self.status = FAILED

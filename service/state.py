@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Request
-from inference.model import Model
 
+from inference.model import Model
 from service.builder import Package
 from service.builds import Builds
 from service.live_catalog import LiveCatalog

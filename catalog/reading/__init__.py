@@ -11,13 +11,21 @@ from catalog.reading.records import sheet_from_records
 from catalog.reading.report import ReadReport
 from catalog.reading.rows import items_from_sheet
 
-__all__ = ["MAX_ITEMS", "READER_VERSION", "Columns", "ReadReport", "items_from_records", "read_items"]
+__all__ = [
+    "AUTOMATIC",
+    "MAX_ITEMS",
+    "READER_VERSION",
+    "Columns",
+    "ReadReport",
+    "items_from_records",
+    "read_items",
+]
 
 READER_VERSION = 1  # raise it when the same file would give other items: caches are keyed on it
-_AUTOMATIC = Columns()
+AUTOMATIC = Columns()
 
 
-def read_items(path: Path, columns: Columns = _AUTOMATIC) -> tuple[Items, ReadReport]:
+def read_items(path: Path, columns: Columns = AUTOMATIC) -> tuple[Items, ReadReport]:
     """Read CSV, TSV, JSON, JSON Lines, Parquet or a workbook. The content decides which, not the name."""
     try:
         return items_from_sheet(read_sheet(path, columns), columns)
@@ -26,7 +34,7 @@ def read_items(path: Path, columns: Columns = _AUTOMATIC) -> tuple[Items, ReadRe
 
 
 def items_from_records(
-    records: list[dict[str, Any]], columns: Columns = _AUTOMATIC
+    records: list[dict[str, Any]], columns: Columns = AUTOMATIC
 ) -> tuple[Items, ReadReport]:
     """Read records by the rules for a JSON file."""
     return items_from_sheet(sheet_from_records(records, "records"), columns)

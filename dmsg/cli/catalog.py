@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import orjson
 
-from dmsg.cli.options import json_option, model_options, progress_bars
+from dmsg.cli.options import column_options, json_option, model_options, progress_bars, take_columns
 
 if TYPE_CHECKING:
     from catalog.ledger import VersionInfo
@@ -39,11 +39,7 @@ def command() -> None:
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @store_option
 @model_options
-@click.option("--id-column", metavar="NAME", help="The column of ids, where the usual names miss it.")
-@click.option("--title-column", metavar="NAME", help="The column of titles, likewise.")
-@click.option("--keep-column", metavar="NAME", multiple=True, help="Publish a column that looks internal.")
-@click.option("--drop-column", metavar="NAME", multiple=True, help="Leave a column out.")
-@click.option("--encoding", metavar="NAME", help="A text file's encoding, such as cp1252. Default: detected.")
+@column_options
 @click.option("--activate/--no-activate", default=True, help="Make the new version the active one.")
 @json_option
 def build(file: Path, location: str, activate: bool, as_json: bool, **options: Any) -> None:
@@ -57,13 +53,12 @@ def build(file: Path, location: str, activate: bool, as_json: bool, **options: A
       dmsg catalog build tracks.xlsx --store catalogs --model playlists --id-column ISRC
       dmsg catalog build winter.csv --store catalogs --no-activate
     """
-    from catalog.reading import Columns, read_items
+    from catalog.reading import read_items
     from dmsg.api import open_model
 
     store = _store(location)
     store.active()  # a store that cannot be used fails here, before the slow work
-    names = ("id_column", "title_column", "keep_column", "drop_column", "encoding")
-    items, report = read_items(file, Columns(*(options.pop(name) for name in names)))
+    items, report = read_items(file, take_columns(options))
     if not as_json:
         click.echo("\n".join(report.lines()))
     space = open_model(**options).space

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import click
 import orjson
 
-from dmsg.cli.options import catalog_options, json_option, model_options, progress_bars
+from dmsg.cli.options import catalog_options, json_option, model_options, progress_bars, take_columns
 
 if TYPE_CHECKING:
     from inference.request import Slate
@@ -66,9 +66,12 @@ def command(
     from dmsg.api import load
 
     texts = [prompt or ""] if prompts is None else _read_prompts(prompts)
+    columns = take_columns(given)
     fields = {name: value for name, value in given.items() if value is not None}
     with progress_bars() as progress:
-        loaded = load(model, catalog, store=store, device=device, encoder=encoder, progress=progress)
+        loaded = load(
+            model, catalog, store=store, columns=columns, device=device, encoder=encoder, progress=progress
+        )
         for done, (text, slate) in enumerate(
             zip(texts, loaded.generate_many(texts, **fields), strict=True), 1
         ):

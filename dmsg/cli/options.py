@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
+    from catalog.reading import Columns
     from catalog.space import Progress
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -43,6 +44,29 @@ model_options = _together(
         help="A folder from `dmsg fetch-encoder`, in place of Hugging Face.",
     ),
 )
+
+
+class _Name(click.types.StringParamType):
+    envvar_list_splitter = ","  # a column's name may hold spaces
+
+
+column_options = _together(
+    env_option(
+        "--id-column", metavar="NAME", help="The file's column of ids, where the usual names miss it."
+    ),
+    env_option("--title-column", metavar="NAME", help="The column of titles, likewise."),
+    env_option(
+        "--keep-column",
+        type=_Name(),
+        metavar="NAME",
+        multiple=True,
+        help="Publish a column that looks internal.",
+    ),
+    env_option("--drop-column", type=_Name(), metavar="NAME", multiple=True, help="Leave a column out."),
+    env_option(
+        "--encoding", metavar="NAME", help="A text file's encoding, such as cp1252. Default: detected."
+    ),
+)
 catalog_options = _together(
     env_option(
         "--catalog",
@@ -50,10 +74,17 @@ catalog_options = _together(
         help="A catalog file: CSV, TSV, JSON, JSON Lines, Parquet or xlsx.  [default: the sample catalog]",
     ),
     env_option("--store", metavar="DIR|URL", help="A catalog store, from `dmsg catalog build`."),
+    column_options,
 )
-
-
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+
+
+def take_columns(options: dict[str, Any]) -> "Columns":
+    """Remove the values of `column_options` from a command's options."""
+    from catalog.reading import Columns
+
+    names = ("id_column", "title_column", "keep_column", "drop_column", "encoding")
+    return Columns(*(options.pop(name) for name in names))
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from catalog.errors import DmsgError
-from dmsg.cli.options import catalog_options, env_option, model_options, progress_bars
+from dmsg.cli.options import catalog_options, env_option, model_options, progress_bars, take_columns
 from service.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -104,6 +104,7 @@ def command(
     settings["admin_token"] = admin_token(given_token, address)
 
     from catalog.cache import local_copy
+    from catalog.reading import AUTOMATIC
     from catalog.space import silent
     from dmsg.api import open_model
     from dmsg.starter import SAMPLE_CATALOG, STARTER_MODEL
@@ -112,6 +113,9 @@ def command(
     from service.source import from_file, from_store
     from service.state import assemble
 
+    columns = take_columns(settings)
+    if catalog is None and columns != AUTOMATIC:
+        raise click.UsageError("column options apply to --catalog, which is not given")
     logs.configure(log_format)
     memory.configure()
     path = local_copy(model or STARTER_MODEL)
@@ -123,9 +127,11 @@ def command(
             loaded,
             Package(path, encoder, space.id),
             # In no variable here, which would keep the first catalog in memory for good.
-            from_store(store, catalog, space, progress)
+            from_store(store, catalog, space, columns, progress)
             if store
-            else from_file(catalog or SAMPLE_CATALOG, space, port, progress, is_sample=catalog is None),
+            else from_file(
+                catalog or SAMPLE_CATALOG, space, port, columns, progress, is_sample=catalog is None
+            ),
         )
 
     def announce() -> None:

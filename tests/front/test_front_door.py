@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 import dmsg
 from dmsg.cli import COMMANDS, main
+from tests.servers import serve
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +58,20 @@ def test_many_requests_may_each_have_their_own_fields(loaded):
         3,
         2,
     ]
+
+
+def test_an_option_that_an_error_names_works_wherever_a_file_is_read(tmp_path):
+    file = tmp_path / "items.csv"
+    file.write_text("ref,what,my notes\n7,Green tea,ours\n")
+    assert "--title-column" in cli("generate", "tea", "--catalog", file).output
+    options = ["--catalog", file, "--id-column", "ref", "--title-column", "what"]
+    printed = cli("generate", "tea", *options, "--json", env={"DMSG_DROP_COLUMN": "my notes"}).stdout
+    with serve(*options, "--drop-column", "my notes") as server:
+        served = server.http.post("/slate", json={"prompt": "tea"}).json()
+    loaded = dmsg.load(catalog=file, columns=dmsg.Columns(id="ref", title="what", drop=("my notes",)))
+    for slate in (json.loads(printed), served, json.loads(orjson.dumps(loaded.generate("tea")))):
+        assert [(i["id"], i["title"], i["attributes"]) for i in slate["items"]] == [("7", "Green tea", {})]
+    assert "none is named" in cli("generate", "tea", "--id-column", "ref").output
 
 
 def test_the_table_shows_users_text_as_text(tmp_path):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
+from click.testing import CliRunner
 
 import dmsg
 from catalog.errors import ModelError
@@ -16,6 +17,7 @@ from model_export import quantise
 from model_export.export import export
 from tests.inference.test_providers import TENSORRT_OPERATORS
 from tests.servers import serve
+from training import ablation
 from training.train import train
 
 
@@ -75,6 +77,16 @@ def test_the_paper_preset_exports_with_its_context_outside_the_loop(tmp_path, ti
         len(dmsg.load(tmp_path / "model", tiny_data / "items.csv").generate("tea", size=7, steps=3).items)
         == 7
     )
+
+
+def test_the_ablation_scores_each_variant(tmp_path, tiny_data, trained):
+    export(trained, tmp_path / "model")
+    result = CliRunner().invoke(ablation.main, [str(tiny_data), str(trained), str(tmp_path / "model")])
+    rows = [line.strip("| ").split(" | ") for line in result.stdout.splitlines()[2:]]
+    scores = {name: float(bert_score) for name, bert_score, *_ in rows}
+    assert len(scores) == 13 and all(0 <= score <= 1 for score in scores.values())
+    assert scores["Default"] > scores["Latents alone, as in the paper"]
+    assert "A fifth of the items new, with a supplied vector (cosine 1.00)" in scores
 
 
 def test_an_export_that_strays_fails_and_leaves_nothing(tmp_path, trained, monkeypatch):
