@@ -15,6 +15,7 @@ from catalog.controls import resolve
 from catalog.items import Items
 from catalog.rounding import Spread, round_slate
 from catalog.space import Floats, Rows, unit
+from inference.request import DEFAULT_STEPS
 from inference.schedule import cosine_signal, ddim_steps
 from inference.settings import Setting, slot_count
 from inference.steering import Cues, catalog_query, learned_query
@@ -28,7 +29,6 @@ from training.prior import Prior
 from training.sampling import sample
 from training.text import SentenceEncoder
 
-STEPS = 10  # of DDIM; more move the figures too little to change a choice
 SAMPLE_BATCH = 256
 
 Scores = Mapping[str, float]
@@ -73,7 +73,7 @@ class Trial:
     def _sample(self, setting: Setting) -> Floats:
         """(prompts, draws, size, latent_dim), from the same noise for every setting."""
         network, rng, device = self.network, np.random.default_rng(0), self.network.given.device
-        steps, draws, parts = ddim_steps(cosine_signal(), STEPS), DRAWS if setting.noise else 1, []
+        steps, draws, parts = ddim_steps(cosine_signal(), DEFAULT_STEPS), DRAWS if setting.noise else 1, []
         for rows in torch.arange(len(self.held_out)).repeat_interleave(draws).split(SAMPLE_BATCH):
             noise = [setting.starting_noise(rng, slot_count(self.size), network.latent_dim) for _ in rows]
             start, prompts = torch.from_numpy(np.array(noise)), self.held_out.prompts[rows]

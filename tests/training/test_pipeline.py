@@ -58,7 +58,7 @@ def test_the_commands_in_sequence(tmp_path, source, tiny_encoder, run_dmsg):
 
 
 def test_the_paper_preset_exports_with_its_context_outside_the_loop(tmp_path, tiny_data, recipe, monkeypatch):
-    for name, value in (("loop.BATCH_SLOTS", 20), ("trial.STEPS", 2), ("loop.VALIDATION_BATCHES", 1)):
+    for name, value in (("loop.BATCH_SLOTS", 20), ("trial.DEFAULT_STEPS", 2), ("loop.VALIDATION_BATCHES", 1)):
         monkeypatch.setattr(f"training.{name}", value)
     monkeypatch.setattr("model_export.export.GPU_BATCH", 8)
     monkeypatch.setattr("model_export.parity.SLOT_COUNTS", (5,))
