@@ -38,8 +38,11 @@ class ExactIndex:
         """(slots, n)"""
         one_blas_thread()
         split = len(self._heads)
-        scores: Floats = (latents + shared[:split]) @ self._heads
-        scores += shared[split:] @ self._tails
+        heads, of_tails = latents + shared[:split], shared[split:] @ self._tails
+        if not heads.any():  # a search by text alone
+            return np.tile(of_tails, (len(latents), 1))
+        scores: Floats = heads @ self._heads
+        scores += of_tails
         return scores
 
     def search(self, latents: Floats, shared: Floats, depth: int, mask: Mask | None) -> Shortlist:

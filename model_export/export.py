@@ -24,6 +24,7 @@ from inference.manifest import (
 from inference.model import GPU_BATCH, load_model
 from inference.schedule import cosine_signal
 from model_export.encoder import export_encoder, named_encoder
+from model_export.group_norm import centred
 from model_export.loops import as_counted_step, as_loop
 from model_export.parity import Reference, check_parity
 from model_export.quantise import quantised
@@ -61,7 +62,7 @@ def export(source: Path, out: Path, *, with_encoder: bool = True, force: bool = 
 def write_package(
     checkpoint: Checkpoint, reference: Reference, package: Path, with_encoder: bool
 ) -> Manifest:
-    network, run = checkpoint.network, checkpoint.run
+    network, run = centred(checkpoint.network), checkpoint.run
     log.info("exporting the text encoder")
     encoder = export_encoder(reference.encoder, package) if with_encoder else named_encoder(reference.encoder)
     log.info("exporting the denoiser")

@@ -2,6 +2,7 @@
 
 Activation scales are fixed at export. Dynamic ones would make a slate depend on its batch mates.
 Weights use seven bits: without VNNI, a CPU adds pairs of byte products in 16 bits, and 8 would overflow.
+A layer has one weight scale: with one for each output, every call would first multiply them all out.
 """
 
 import copy
@@ -10,7 +11,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from training.network import Attend, Network
+from model_export.group_norm import CentredGroupNorm
+from training.network import Attend, GroupNorm, Network
 
 WEIGHT_LIMIT = 63
 HEADROOM = 1.1  # over the range seen in calibration
@@ -25,7 +27,7 @@ class Int8Linear(nn.Module):
         super().__init__()
         low, high = (HEADROOM * bound for bound in seen)
         scale = max(high - low, 1e-6) / 255
-        weight_scale = linear.weight.abs().amax(1).clamp(min=1e-9) / WEIGHT_LIMIT  # (outputs,)
+        weight_scale = linear.weight.abs().max().clamp(min=1e-9) / WEIGHT_LIMIT
         self.scale = nn.Buffer(torch.tensor(scale))
         self.zero = nn.Buffer(torch.tensor(round(-low / scale), dtype=torch.uint8))
         self.weight = nn.Buffer((linear.weight.T / weight_scale).round().to(torch.int8).contiguous())
@@ -56,8 +58,15 @@ class FusedAttend(Attend):
         )
 
 
+class FusedCrossAttend(FusedAttend):
+    """Keys and values are split into heads here, which runs once, and not by the operator at each step."""
+
+    def forward(self, query: Tensor, key: Tensor, value: Tensor, real: Tensor | None = None) -> Tensor:
+        return super().forward(query, self.split(key), self.split(value))
+
+
 def quantised(network: Network, calibrate: Callable[[Network], object]) -> Network:
-    """A copy to trace. `calibrate` samples with it first, which shows the range of each layer's input."""
+    """A `centred` network's copy, to trace. `calibrate` samples with it, to show each layer's input range."""
     network = copy.deepcopy(network)
     in_loop = [
         (name, module)
@@ -77,6 +86,9 @@ def quantised(network: Network, calibrate: Callable[[Network], object]) -> Netwo
     for name, module in in_loop:
         if isinstance(module, nn.Linear):
             network.set_submodule(name, Int8Linear(module, ranges[module]))
+        elif isinstance(module, GroupNorm):
+            network.set_submodule(name, CentredGroupNorm(module))
         elif isinstance(module, Attend):
-            network.set_submodule(name, FusedAttend(module.heads))
+            fused = FusedCrossAttend if ".cross." in name else FusedAttend
+            network.set_submodule(name, fused(module.heads))
     return network

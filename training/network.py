@@ -33,7 +33,7 @@ class Architecture:
 
 
 PRESETS = {
-    "fast": Architecture(128, 2, 2, 256, 256, residual_blocks=False, context_layers=0),
+    "fast": Architecture(96, 1, 2, 192, 256, residual_blocks=False, context_layers=0),
     "paper": Architecture(320, 3, 10, 1280, 320, residual_blocks=True, context_layers=3),  # section 6.1
 }
 
@@ -58,8 +58,11 @@ class Attend(nn.Module):
         super().__init__()
         self.heads = heads
 
+    def split(self, h: Tensor) -> Tensor:
+        return torch.unflatten(h, -1, (self.heads, -1)).transpose(1, 2)  # (B, heads, S, W / heads)
+
     def forward(self, query: Tensor, key: Tensor, value: Tensor, real: Tensor | None = None) -> Tensor:
-        q, k, v = (x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in (query, key, value))
+        q, k, v = map(self.split, (query, key, value))
         scores = q @ k.transpose(2, 3) / math.sqrt(q.shape[-1])  # (B, heads, S, keys)
         if real is not None:
             scores = scores.masked_fill(~real[:, None, None], -math.inf)

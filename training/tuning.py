@@ -12,6 +12,7 @@ from training.trial import Scores, Trial
 
 TARGET_FRESHNESS = 0.61  # distinct items over five slates: that of a draw from search's best 4 x size
 WORTH = {"bert_score": 1, "hit_precision": 1, "category_sim": 0.1}
+ROUNDS = 5  # at most; the search ends at a round that moves nothing
 SAMENESS_MARGIN = 0.005
 LEAST_GAIN = 2e-4  # a smaller one is noise
 FRESHEST_LATENT = 4  # the latents' weight at freshness 1, as a multiple of the default's
@@ -37,11 +38,13 @@ def tune(trial: Trial, *, by_text: bool) -> Curve:
 
     with tqdm(desc="tuning", unit=" trials", mininterval=2) as bar:
         default = START
-        for _ in range(2):
-            default = at_target(trial, default)
+        for _ in range(ROUNDS):
+            default = before = at_target(trial, default)
             priced = partial(worth, price=_freshness_price(trial, default))
             for name in names:
                 default = at_target(trial, _climb(default, name, priced), tolerance=0.015)
+            if default == before:
+                break
         default = at_target(trial, default)
         safest = replace(default, noise=0, latent=default.latent / 4)
         for name in 2 * [name for name in names if name != "noise"]:

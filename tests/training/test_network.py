@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from training.network import CONTEXT_TOKENS, PRESETS, GroupNorm, Network
+from model_export.group_norm import centred
+from training.network import CONTEXT_TOKENS, PRESETS, Architecture, GroupNorm, Network
 
 
 def inputs(slots):
@@ -36,3 +37,22 @@ def test_group_norm_is_pytorchs_within_a_slot():
     h = torch.randn(2, 5, 320)
     wanted = torch.nn.functional.group_norm(h.flatten(0, 1), 20).view_as(h)
     torch.testing.assert_close(GroupNorm(320)(h), wanted)
+
+
+def test_centring_for_export_changes_no_output():
+    torch.manual_seed(0)
+    network = Network(Architecture(80, 2, 2, 32, 16, residual_blocks=True, context_layers=0), 8, 6).eval()
+    inputs = (
+        torch.randn(2, 3, 8),
+        torch.tensor([5.0, 900.0]),
+        torch.randn(2, 6),
+        None,
+        torch.ones(2, 3, 1),
+        None,
+    )
+    folded, means = centred(network), []
+    for module in folded.modules():
+        if isinstance(module, GroupNorm):
+            module.register_forward_pre_hook(lambda _, h: means.append(h[0].unflatten(-1, (20, -1)).mean(-1)))
+    torch.testing.assert_close(folded(*inputs), network(*inputs), atol=1e-4, rtol=0)
+    assert len(means) == 7 and torch.stack(means).abs().max() < 1e-5
