@@ -111,12 +111,12 @@ def round_and_order(
     started = perf_counter()
     prompt, setting, controls = draft.prompt, draft.setting, draft.controls
     shared = learned_query(setting, prompt.cues) + catalog_query(prompt.cues, catalog, controls)
-    slots = setting.latent * unit(latents[len(controls.included) :])
-    rows = np.concatenate(
-        [controls.included, round_slate(catalog, slots, shared, controls, setting.penalty)[0]]
-    )
-    # An item's score is its cosine to the centroid of the sampled latents.
-    scores = catalog.keys(rows)[:, : latents.shape[1]] @ unit(latents.mean(0))
+    slots = setting.latent * unit(latents)
+    rounded, _ = round_slate(catalog, slots[len(controls.included) :], shared, controls, setting.penalty)
+    rows = np.concatenate([controls.included, rounded])
+    # An item's score is against the centroid of the slots' queries.
+    keys = catalog.keys(rows)
+    scores = keys[:, : latents.shape[1]] @ slots.mean(0) + keys @ shared
     places = ordered(scores, draft.order, draft.rng)
     items = [
         SlateItem(id, title, round(score, 4), attributes)

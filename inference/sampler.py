@@ -19,10 +19,8 @@ from inference.schedule import Steps
 PER_STEP = ("shifts", "keep", "move")  # the inputs whose first axis is the step
 WINDOW = 50  # steps whose inputs a bound graph holds at once
 BOUND_SLOTS = {"cuda": 160, "cpu": 40}  # slots in a bound batch
-LARGE_GRAPH, MOST_THREADS = (
-    2_000_000,
-    4,
-)  # bytes; in a smaller one, sharing out a layer costs more than it saves
+LARGE_GRAPH = 2_000_000  # bytes; in a smaller one, sharing out a layer costs more than it saves
+MOST_THREADS = 4
 
 Feed = dict[str, Floats]
 

@@ -44,12 +44,8 @@ class Slates(litserve.LitAPI):  # type: ignore[misc]
 
     def __init__(self, package: Path, plain: Path, store: Path, tuning: dict[str, Any]) -> None:
         super().__init__(tuning["batch"], tuning["wait_ms"] / 1000, api_path="/slate")
-        self.package, self.plain, self.store, self.int8_encoder = (
-            package,
-            plain,
-            store,
-            tuning["int8_encoder"],
-        )
+        self.package, self.plain, self.store = package, plain, store
+        self.int8_encoder = tuning["int8_encoder"]
 
     def setup(self, device: str) -> None:
         self.model = load_model(self.package, device="cpu")

@@ -141,18 +141,19 @@ def _closed_loop(server: Server, requests: Iterator[bytes], seconds: float, clie
 def ratios(ours: Curve, plain: Curve, helped: Curve, eager_ms: float) -> list[Ratio]:
     """`helped` has DMSG's text encoder. A peer that kept its limit at no load gives NaN, which is no win."""
 
-    def over(peer: Curve) -> float:
-        return ours.throughput(ours.limit) / (peer.throughput(peer.limit) or float("nan"))
+    def over(peer: Curve, limit: float) -> float:
+        return ours.throughput(ours.limit) / (peer.throughput(limit) or float("nan"))
 
     eager = f"Eager PyTorch's median on `paper` ({eager_ms:.0f} ms), over one client's P99"
     return [
         Ratio(eager, eager_ms / ours.idle.ms(99), 20),
         Ratio(
             f"Throughput over LitServe's, each at a P99 within {SLACK} times its own idle median",
-            over(plain),
+            over(plain, plain.limit),
             2,
         ),
-        Ratio("The same, when LitServe has DMSG's int8 encoder", over(helped)),
+        Ratio("The same, with LitServe held to DMSG's limit", over(plain, ours.limit), 2),
+        Ratio("Each at its own limit, when LitServe has DMSG's int8 encoder", over(helped, helped.limit)),
         Ratio("Saturated throughput over LitServe's", ours.saturated / plain.saturated),
     ]
 

@@ -76,7 +76,7 @@ def test_an_option_that_an_error_names_works_wherever_a_file_is_read(tmp_path):
 
 def test_the_table_shows_users_text_as_text(tmp_path):
     (tmp_path / "items.json").write_text(
-        json.dumps([{"id": "007", "title": "[/bold] tea", "[b]x": "\x1b[31m"}])
+        json.dumps([{"id": "007", "title": "[/bold] tea", "[b]x": "\x1b[31mred"}])
     )
     result = cli(
         "generate", "[/red] :smile: \x1b]0;title\x07", "--catalog", tmp_path / "items.json", color=True

@@ -163,3 +163,12 @@ def test_an_items_key_ignores_the_other_items(model):
     together = model.space.embed(["a", "b", "c"], texts, None)
     for row, text in enumerate(texts):
         np.testing.assert_array_equal(model.space.embed(["z"], [text], None)[0], together[row])
+
+
+@pytest.mark.parametrize(
+    ("prompt", "word"), [("barbecue", "Barbecue"), ("podcast starter kit", "Microphone")]
+)
+def test_a_good_match_comes_first_when_few_items_suit_the_prompt(model, sample_catalog, prompt, word):
+    for seed in range(10):
+        [slate] = generate(model, sample_catalog, [SlateRequest(prompt=prompt, seed=seed)])
+        assert word in slate.items[0].title

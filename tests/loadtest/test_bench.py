@@ -87,7 +87,8 @@ def test_throughput_counts_only_loads_that_were_quick_and_whole():
     )
     peer = servers.Curve("Peer", load(9, 10), 200, [load(50, 30), load(125, 49), load(150, 51)])
     found = [(ratio.value, ratio.verdict) for ratio in servers.ratios(ours, peer, ours, eager_ms=100)]
-    assert found == [(pytest.approx(25), "met"), (pytest.approx(1.6), "missed"), (1, None), (2.5, None)]
+    assert found[:2] == [(pytest.approx(25), "met"), (pytest.approx(1.6), "missed")]
+    assert found[2][1] == "missed" and found[3:] == [(1, None), (2.5, None)]
     assert peer.throughput(ours.limit) == 0
 
 
