@@ -1,7 +1,7 @@
 """`python -m loadtest.scale`: build time, recall, latency and memory on large synthetic catalogs."""
 
 import multiprocessing
-import resource
+import os
 import sys
 import tempfile
 import time
@@ -28,7 +28,7 @@ from inference.model import Model, load_model
 from inference.request import SlateRequest
 from inference.steering import catalog_query, learned_query
 from loadtest import traffic
-from loadtest.resilience.rig import ITEMS, MB, Finding
+from loadtest.resilience.rig import ITEMS, MB, Finding, peak_megabytes
 from loadtest.server import Server, serve
 from loadtest.synthetic import build_synthetic
 
@@ -60,7 +60,7 @@ def _build(count: int) -> tuple[float, float]:
     starts: list[float] = []  # of the build itself: the items and topics are ready by its first report
     with tempfile.TemporaryDirectory(prefix="dmsg-scale-") as folder:
         build_synthetic(Store(folder), space, count, progress=lambda *_: starts.append(time.perf_counter()))
-        return time.perf_counter() - starts[0], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        return time.perf_counter() - starts[0], peak_megabytes(os.getpid())
 
 
 def rounding(model: Model, catalog: Catalog) -> Iterator[Finding]:

@@ -96,6 +96,10 @@ def memory_held(before: float, after: float) -> Finding:
 
 
 def peak_memory(server: Server) -> Finding:
-    """The kernel's own high-water mark, which no sampling could miss. Linux only."""
-    [kilobytes] = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())
-    return Finding("peak resident memory", f"{int(kilobytes) / 1024:.0f} MB")
+    return Finding("peak resident memory", f"{peak_megabytes(server.process.pid):.0f} MB")
+
+
+def peak_megabytes(pid: int) -> float:
+    """The kernel's high-water mark, on Linux. That of `getrusage` would start at the parent process's."""
+    [kilobytes] = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(kilobytes) / 1024
