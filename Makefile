@@ -8,7 +8,7 @@ INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --ed
 serve: $(VENV)/.serve ## Serve the starter model and the sample catalog. ARGS holds more options.
 	$(BIN)/dmsg serve $(ARGS)
 
-test: $(VENV)/.train $(VENV)/.dev
+test: $(VENV)/.bench $(VENV)/.dev
 	.ci/tools
 	$(BIN)/python -m pytest $(ARGS)
 
@@ -20,7 +20,7 @@ test-gpu:
 	PATH="$(CURDIR)/.venv-gpu/bin:$$PATH" scripts/install-gpu .venv-gpu --editable ".[dev]"
 	LD_LIBRARY_PATH="$(CURDIR)/.venv-gpu/lib/tensorrt$(LD_LIBRARY_PATH:%=:%)" .venv-gpu/bin/python -m pytest tests/gpu $(ARGS)
 
-lint: $(VENV)/.train $(VENV)/.dev
+lint: $(VENV)/.bench $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
