@@ -7,6 +7,7 @@ from collections import defaultdict
 
 import pytest
 import torch
+from threadpoolctl import threadpool_limits
 
 from dmsg.starter import SAMPLE_CATALOG
 
@@ -16,6 +17,16 @@ def dmsg(*args):
     done = subprocess.run([sys.executable, "-m", "dmsg", *map(str, args)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """Weights repeat only at one thread count, and earlier tests change this process's."""
+    torch.set_num_threads(1)
+    with pytest.MonkeyPatch.context() as patch, threadpool_limits(1):
+        for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+            patch.setenv(name, "1")
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from catalog.errors import DataError, ModelError
+from inference.manifest import sha256
 from inference.settings import Setting
 from tests.servers import eventually
 from training import checkpoint
@@ -30,7 +31,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, tiny_data, recipe, t
 
     assert train(tiny_data, tmp_path, recipe).settings == checkpoint.read_run(trained).settings
     for name in (checkpoint.BEST, checkpoint.PRIOR, checkpoint.ITEMS):
-        assert (tmp_path / name).read_bytes() == (trained / name).read_bytes()
+        assert sha256(tmp_path / name) == sha256(trained / name), name
 
 
 def test_training_learns_and_keeps_only_safe_formats(trained):
@@ -39,7 +40,7 @@ def test_training_learns_and_keeps_only_safe_formats(trained):
 
 
 def test_another_run_never_overwrites_a_folder(tmp_path, tiny_data, recipe, trained):
-    before = (trained / checkpoint.BEST).read_bytes()
+    before = sha256(trained / checkpoint.BEST)
     with pytest.raises(ModelError, match="--seed 0"):
         train(tiny_data, trained, replace(recipe, seed=1))
     other = shutil.copytree(tiny_data, tmp_path / "data")
@@ -48,7 +49,7 @@ def test_another_run_never_overwrites_a_folder(tmp_path, tiny_data, recipe, trai
         train(other, trained, recipe)
     with pytest.raises(ModelError, match="not empty"):
         train(tiny_data, other, recipe)
-    assert (trained / checkpoint.BEST).read_bytes() == before
+    assert sha256(trained / checkpoint.BEST) == before
 
 
 def test_too_little_data_is_refused(tmp_path, tiny_data, recipe, products):
