@@ -35,10 +35,8 @@ class CentredGroupNorm(nn.Module):
         size = len(norm.weight) // GROUPS
         self.weight, self.bias = nn.Buffer(norm.weight * size**0.5), nn.Buffer(norm.bias.clone())
         # To Reshape, 0 means an axis's own length.
-        self.grouped, self.flat = (
-            nn.Buffer(torch.tensor([0, 0, GROUPS, size])),
-            nn.Buffer(torch.tensor([0, 0, -1])),
-        )
+        self.grouped = nn.Buffer(torch.tensor([0, 0, GROUPS, size]))
+        self.flat = nn.Buffer(torch.tensor([0, 0, -1]))
 
     def forward(self, h: Tensor) -> Tensor:
         shape, emit = (*h.shape[:2], GROUPS, h.shape[2] // GROUPS), torch.onnx.ops.symbolic

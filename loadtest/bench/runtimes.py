@@ -120,10 +120,8 @@ def ratios(size: int, results: dict[str, Result]) -> list[Ratio]:
 def _floor_table(paper: Weights, results: dict[int, dict[str, Result]]) -> Table:
     floor, rows = measure_floor(paper.network), []
     for size, of_size in results.items():
-        bounds, ms = (
-            [1000 * seconds / WIDEST for seconds in floor.seconds(size, DEFAULT_STEPS)],
-            of_size[OURS].ms,
-        )
+        bounds = [1000 * seconds / WIDEST for seconds in floor.seconds(size, DEFAULT_STEPS)]
+        ms = of_size[OURS].ms
         rows.append([size, *bounds, ms, ms / max(bounds)])
     caption = (
         f"The floor on {WIDEST} cores, for {floor.weights / 1e6:.1f} million weights a step, at a measured "
