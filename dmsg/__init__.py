@@ -4,15 +4,21 @@
 >>> slate = dmsg.load().generate("camera kit for travel", size=5)
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from catalog.errors import CatalogError, DataError, DmsgError, ModelError, RequestError
+from dmsg.errors import CatalogError, DataError, DmsgError, ModelError, RequestError, StoreError
 
 if TYPE_CHECKING:
-    from catalog.reading import Columns
     from dmsg.api import DMSG, load
-    from inference.request import Slate, SlateItem
+    from dmsg.inference.request import Slate, SlateItem
+    from dmsg_catalog.reading import Columns
+    from dmsg_catalog.store.versions import Store
+
+# Both libraries read these once, on import.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "DMSG",
@@ -24,15 +30,18 @@ __all__ = [
     "RequestError",
     "Slate",
     "SlateItem",
+    "Store",
+    "StoreError",
     "load",
 ]
 
 _ON_FIRST_USE = {
-    "Columns": "catalog.reading",
+    "Columns": "dmsg_catalog.reading",
     "DMSG": "dmsg.api",
     "load": "dmsg.api",
-    "Slate": "inference.request",
-    "SlateItem": "inference.request",
+    "Store": "dmsg_catalog.store.versions",
+    "Slate": "dmsg.inference.request",
+    "SlateItem": "dmsg.inference.request",
 }
 
 

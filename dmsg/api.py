@@ -7,17 +7,17 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from catalog.cache import open_file
-from catalog.catalog import Catalog
-from catalog.errors import CatalogError
-from catalog.reading import AUTOMATIC, Columns
-from catalog.space import Progress
-from catalog.store import Store
+from dmsg.errors import CatalogError
+from dmsg.inference.generator import generate_all, generate_one
+from dmsg.inference.model import Model, load_model
+from dmsg.inference.package.manifest import Precision
+from dmsg.inference.request import Slate, SlateRequest, request_error
 from dmsg.starter import SAMPLE_CATALOG, STARTER_MODEL
-from inference.generator import generate_all, generate_one
-from inference.manifest import Precision
-from inference.model import Model, load_model
-from inference.request import Slate, SlateRequest, request_error
+from dmsg_catalog.catalog import Catalog
+from dmsg_catalog.reading import AUTOMATIC, Columns
+from dmsg_catalog.space import Progress
+from dmsg_catalog.store.cache import open_file
+from dmsg_catalog.store.versions import Store
 
 
 @dataclass(frozen=True)

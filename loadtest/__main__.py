@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from catalog.errors import DmsgError
+from dmsg.errors import DmsgError
 from loadtest.commands import SAMPLE_CATALOG
 from loadtest.scenarios import LOADS
 from loadtest.server import serve

@@ -8,7 +8,7 @@ from importlib.resources import files
 from itertools import cycle
 from pathlib import Path
 
-from catalog.errors import DmsgError
+from dmsg.errors import DmsgError
 from loadtest.server import INHERITED
 from loadtest.traffic import prompts
 

@@ -15,18 +15,18 @@ import click
 import faiss
 import numpy as np
 
-from catalog.approximate import queries
-from catalog.catalog import Catalog
-from catalog.controls import resolve
-from catalog.indexing import best_scores
-from catalog.records import CHUNK
-from catalog.rounding import Spread, round_slate
-from catalog.space import Floats, unit
-from catalog.store import Store
-from inference.generator import encode
-from inference.model import Model, load_model
-from inference.request import SlateRequest
-from inference.steering import catalog_query, learned_query
+from dmsg.inference.generator import encode
+from dmsg.inference.model import Model, load_model
+from dmsg.inference.request import SlateRequest
+from dmsg.inference.steering import catalog_query, learned_query
+from dmsg_catalog.catalog import Catalog
+from dmsg_catalog.index.approximate import queries
+from dmsg_catalog.index.fitting import best_scores
+from dmsg_catalog.items.records import CHUNK
+from dmsg_catalog.rounding.assign import Spread, round_slate
+from dmsg_catalog.rounding.controls import resolve
+from dmsg_catalog.space import Floats, unit
+from dmsg_catalog.store.versions import Store
 from loadtest import traffic
 from loadtest.resilience.rig import ITEMS, MB, Finding, peak_megabytes
 from loadtest.server import Server, serve

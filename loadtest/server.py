@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from catalog.errors import DmsgError
+from dmsg.errors import DmsgError
 
 # Any other DMSG_ variable could point a test at the user's own store, or lock it out.
 INHERITED = ("DMSG_DEVICE", "DMSG_ENCODER")

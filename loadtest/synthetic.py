@@ -14,11 +14,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catalog.items import Items
-from catalog.ledger import VersionInfo
-from catalog.reading import read_items
-from catalog.space import Floats, ItemSpace, Progress, Rows, unit
-from catalog.store import Store
+from dmsg_catalog.items.table import Items
+from dmsg_catalog.reading import read_items
+from dmsg_catalog.space import Floats, ItemSpace, Progress, Rows, unit
+from dmsg_catalog.store.ledger import VersionInfo
+from dmsg_catalog.store.versions import Store
 
 ITEMS_PER_FAMILY = 50  # on average
 NOISES = 2**15  # an item's own part is the sum of three of these

@@ -42,7 +42,7 @@ def model():
 
 @pytest.fixture(scope="session")
 def sample_catalog(model):
-    from catalog.cache import open_file
     from dmsg.starter import SAMPLE_CATALOG
+    from dmsg_catalog.store.cache import open_file
 
     return open_file(SAMPLE_CATALOG, model.space)

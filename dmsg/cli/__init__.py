@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from catalog.errors import DmsgError
+from dmsg.errors import DmsgError
 
 COMMANDS = ("serve", "generate", "catalog", "data", "train", "export", "evaluate", "fetch-encoder")
 EXTRAS = {

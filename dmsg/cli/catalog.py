@@ -9,8 +9,8 @@ import orjson
 from dmsg.cli.options import column_options, json_option, model_options, progress_bars, take_columns
 
 if TYPE_CHECKING:
-    from catalog.ledger import VersionInfo
-    from catalog.store import Store
+    from dmsg_catalog.store.ledger import VersionInfo
+    from dmsg_catalog.store.versions import Store
 
 store_option = click.option(
     "--store",
@@ -53,8 +53,8 @@ def build(file: Path, location: str, activate: bool, as_json: bool, **options: A
       dmsg catalog build tracks.xlsx --store catalogs --model playlists --id-column ISRC
       dmsg catalog build winter.csv --store catalogs --no-activate
     """
-    from catalog.reading import read_items
     from dmsg.api import open_model
+    from dmsg_catalog.reading import read_items
 
     store = _store(location)
     store.active()  # a store that cannot be used fails here, before the slow work
@@ -147,7 +147,7 @@ def prune(location: str, keep: int, as_json: bool) -> None:
 
 
 def _store(location: str) -> "Store":
-    from catalog.store import Store
+    from dmsg_catalog.store.versions import Store
 
     return Store(location)
 

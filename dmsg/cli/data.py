@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from training.data import bundlerec, lastfm, mpd
-from training.data.directory import SPLITS, read_dataset, staging
+from dmsg.training.data import bundlerec, lastfm, mpd
+from dmsg.training.data.directory import SPLITS, read_dataset, staging
 
 out_option = click.option(
     "--out",

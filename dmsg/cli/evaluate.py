@@ -10,9 +10,9 @@ import click
 import orjson
 
 from dmsg.cli.options import model_options, progress_bars
-from inference.manifest import ItemKind, Precision
-from inference.request import MAX_SIZE, MAX_STEPS
-from training.evaluation.plan import MAX_DEFAULT_SIZE, TRAINED, Plan, Split
+from dmsg.inference.package.manifest import ItemKind, Precision
+from dmsg.inference.request import MAX_SIZE, MAX_STEPS
+from dmsg.training.evaluation.plan import MAX_DEFAULT_SIZE, TRAINED, Plan, Split
 
 DEFAULT = Plan()
 
@@ -110,9 +110,9 @@ def command(
     from rich.console import Console
 
     from dmsg.api import open_model
-    from training.evaluation.plots import save_plots
-    from training.evaluation.run import evaluate
-    from training.evaluation.tables import print_report
+    from dmsg.training.evaluation.plots import save_plots
+    from dmsg.training.evaluation.run import evaluate
+    from dmsg.training.evaluation.tables import print_report
 
     plan = Plan(**choices)
     if quick:

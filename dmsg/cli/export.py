@@ -25,7 +25,7 @@ def command(checkpoint_dir: Path, out: Path, without_encoder: bool, force: bool)
     Example:
       dmsg export runs/bundles --out models/bundles
     """
-    from model_export.export import export
+    from dmsg_export.export import export
 
     report_progress()
     manifest = export(checkpoint_dir, out, with_encoder=not without_encoder, force=force)

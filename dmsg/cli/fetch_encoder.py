@@ -20,10 +20,10 @@ def command(model: str | None, out: Path, gpu: bool) -> None:
     Example:
       dmsg fetch-encoder --out encoder && dmsg serve --encoder encoder
     """
-    from catalog.cache import local_copy
+    from dmsg.inference.model import encoder_files
+    from dmsg.inference.package.download import local_copy
+    from dmsg.inference.package.manifest import read_manifest
     from dmsg.starter import STARTER_MODEL
-    from inference.manifest import read_manifest
-    from inference.model import encoder_files
 
     package = local_copy(model or STARTER_MODEL)
     encoder_files(package, read_manifest(package), None).save(out, ["int8", "float"] if gpu else ["int8"])

@@ -9,7 +9,7 @@ import orjson
 from dmsg.cli.options import catalog_options, json_option, model_options, progress_bars, take_columns
 
 if TYPE_CHECKING:
-    from inference.request import Slate
+    from dmsg.inference.request import Slate
 
 SHOWN_ATTRIBUTES = 3
 
@@ -85,7 +85,7 @@ def command(
 
 
 def _read_prompts(file: TextIO) -> list[str]:
-    from inference.request import MAX_PROMPT
+    from dmsg.inference.request import MAX_PROMPT
 
     try:
         lines = [line.strip() for line in file]

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from catalog.reading import Columns
-    from catalog.space import Progress
+    from dmsg_catalog.reading import Columns
+    from dmsg_catalog.space import Progress
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -81,7 +81,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 
 def take_columns(options: dict[str, Any]) -> "Columns":
     """Remove the values of `column_options` from a command's options."""
-    from catalog.reading import Columns
+    from dmsg_catalog.reading import Columns
 
     names = ("id_column", "title_column", "keep_column", "drop_column", "encoding")
     return Columns(*(options.pop(name) for name in names))

@@ -12,9 +12,9 @@ from typing import Any
 
 import click
 
-from catalog.errors import DmsgError
 from dmsg.cli.options import catalog_options, env_option, model_options, progress_bars, take_columns
-from service.settings import Settings
+from dmsg.errors import DmsgError
+from dmsg_service.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -103,15 +103,15 @@ def command(
     given_token = settings["admin_token"]
     settings["admin_token"] = admin_token(given_token, address)
 
-    from catalog.cache import local_copy
-    from catalog.reading import AUTOMATIC
-    from catalog.space import silent
     from dmsg.api import open_model
+    from dmsg.inference.package.download import local_copy
     from dmsg.starter import SAMPLE_CATALOG, STARTER_MODEL
-    from service import logs, memory, server
-    from service.builder import Package
-    from service.source import from_file, from_store
-    from service.state import assemble
+    from dmsg_catalog.reading import AUTOMATIC
+    from dmsg_catalog.space import silent
+    from dmsg_service.deployments.source import from_file, from_store
+    from dmsg_service.deployments.worker import Package
+    from dmsg_service.process import logs, memory, server
+    from dmsg_service.state import assemble
 
     columns = take_columns(settings)
     if catalog is None and columns != AUTOMATIC:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from dmsg.cli.options import report_progress
-from training.recipe import MAX_LENGTH, Recipe
+from dmsg.training.recipe import MAX_LENGTH, Recipe
 
 
 @click.command("train")
@@ -37,7 +37,7 @@ def command(data_dir: Path, out: Path, **recipe: Any) -> None:
       dmsg train data/bundles --out runs/bundles
       dmsg train data/music --out runs/music --items cooccurrence
     """
-    from training.train import train
+    from dmsg.training.train import train
 
     report_progress()
     figures = train(data_dir, out, Recipe(**recipe)).figures

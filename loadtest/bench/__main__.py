@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from catalog.errors import DmsgError
+from dmsg.errors import DmsgError
 from loadtest.bench.report import Report
 
 PARTS = ("runtimes", "servers", "features")

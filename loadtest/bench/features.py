@@ -13,10 +13,10 @@ from typing import Any
 
 import orjson
 
-from catalog.errors import DmsgError
-from catalog.reading import read_items
-from catalog.store import Store
-from inference.request import MAX_EXCLUDE, MAX_PROMPT, MAX_SIZE, MAX_STEPS
+from dmsg.errors import DmsgError
+from dmsg.inference.request import MAX_EXCLUDE, MAX_PROMPT, MAX_SIZE, MAX_STEPS
+from dmsg_catalog.reading import read_items
+from dmsg_catalog.store.versions import Store
 from loadtest import traffic
 from loadtest.bench.report import Cell, Report, Table
 from loadtest.commands import SAMPLE_CATALOG, dmsg, python, write_catalog

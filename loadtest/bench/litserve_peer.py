@@ -10,12 +10,12 @@ import numpy as np
 import orjson
 from tokenizers import Tokenizer
 
-from catalog.store import Store
-from inference.encoder import EncodedText, EncoderFiles, pool
-from inference.generator import encode, round_and_order
-from inference.manifest import ENCODER_GRAPHS, TOKENIZER
-from inference.model import encoder_files, load_model
-from inference.request import DEFAULT_STEPS, Slate, SlateRequest
+from dmsg.inference.generator import encode, round_and_order
+from dmsg.inference.model import encoder_files, load_model
+from dmsg.inference.package.manifest import ENCODER_GRAPHS, TOKENIZER
+from dmsg.inference.request import DEFAULT_STEPS, Slate, SlateRequest
+from dmsg.inference.runtime.encoder import EncodedText, EncoderFiles, pool
+from dmsg_catalog.store.versions import Store
 from loadtest.bench.plain import DENOISER, ddim, onnx_runtime
 
 

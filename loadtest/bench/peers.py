@@ -13,14 +13,14 @@ import torch._inductor.config
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from onnxruntime.quantization.shape_inference import quant_pre_process
 
-from catalog.space import Floats
-from inference.cores import usable_cores
-from inference.sampler import MOST_THREADS
-from inference.schedule import Steps
+from dmsg.inference.runtime.cores import usable_cores
+from dmsg.inference.runtime.sampler import MOST_THREADS
+from dmsg.inference.runtime.schedule import Steps
+from dmsg.training.network import Network
+from dmsg.training.sampling import sample
+from dmsg_catalog.space import Floats
 from loadtest.bench.plain import CONTEXT, DENOISER, Graph, ddim, onnx_runtime
 from loadtest.bench.weights import Weights
-from training.network import Network
-from training.sampling import sample
 
 WIDEST = min(usable_cores(), MOST_THREADS)  # the threads that DMSG gives a lone slate on a large network
 THREADS = sorted({1, min(2, WIDEST), WIDEST})

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime as ort
 
-from catalog.space import Floats
-from inference.schedule import Steps
+from dmsg.inference.runtime.schedule import Steps
+from dmsg_catalog.space import Floats
 
 DENOISER, CONTEXT = "denoiser.onnx", "context.onnx"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import orjson
 
-from inference.cores import usable_cores
+from dmsg.inference.runtime.cores import usable_cores
 
 Cell = str | int | float | None
 

@@ -8,10 +8,10 @@ from statistics import median
 
 import numpy as np
 
-from inference.encoder import TextEncoder
-from inference.golden import AGREEMENT, PROMPTS, agreement, require
-from inference.model import Model, encoder_files, fixed_tokens, load_model
-from inference.request import DEFAULT_STEPS
+from dmsg.inference.model import Model, encoder_files, fixed_tokens, load_model
+from dmsg.inference.package.golden import AGREEMENT, PROMPTS, agreement, require
+from dmsg.inference.request import DEFAULT_STEPS
+from dmsg.inference.runtime.encoder import TextEncoder
 from loadtest.bench.floor import measure_floor
 from loadtest.bench.peers import EAGER, WIDEST, Case, Contender, eager, peers
 from loadtest.bench.report import Cell, Ratio, Report, Table

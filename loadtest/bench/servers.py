@@ -11,10 +11,10 @@ from tempfile import TemporaryDirectory
 import orjson
 from matplotlib.figure import Figure
 
-from catalog.errors import DmsgError
-from catalog.store import Store
-from inference.cores import usable_cores
-from inference.model import load_model
+from dmsg.errors import DmsgError
+from dmsg.inference.model import load_model
+from dmsg.inference.runtime.cores import usable_cores
+from dmsg_catalog.store.versions import Store
 from loadtest import traffic
 from loadtest.bench.report import Ratio, Report, Table
 from loadtest.bench.runtimes import eager_median

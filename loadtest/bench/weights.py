@@ -12,14 +12,14 @@ import orjson
 import torch
 from torch import Tensor, nn
 
-from catalog.errors import ModelError
-from catalog.reading import read_items
-from inference.manifest import digest
+from dmsg.errors import ModelError
+from dmsg.inference.package.manifest import digest
+from dmsg.training.checkpoint import BEST, RUN, read_checkpoint, read_run
+from dmsg.training.network import CONTEXT_TOKENS, Network
+from dmsg.training.recipe import Preset
+from dmsg_catalog.reading import read_items
 from loadtest.bench.plain import CONTEXT, DENOISER
 from loadtest.commands import SAMPLE_CATALOG, dmsg
-from training.checkpoint import BEST, RUN, read_checkpoint, read_run
-from training.network import CONTEXT_TOKENS, Network
-from training.recipe import Preset
 
 KEPT = Path("runs/bench")
 SLATES, TRAINING_STEPS = 100, 3  # time does not depend on the weights' values

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
-from catalog.errors import DmsgError
-from catalog.space import ItemSpace
-from catalog.store import Store
-from inference.model import CACHED_PROMPTS, load_model
+from dmsg.errors import DmsgError
+from dmsg.inference.model import CACHED_PROMPTS, load_model
+from dmsg_catalog.space import ItemSpace
+from dmsg_catalog.store.versions import Store
 from loadtest import traffic
 from loadtest.server import Server
 

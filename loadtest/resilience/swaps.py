@@ -9,8 +9,8 @@ from pathlib import Path
 
 import orjson
 
-from catalog.space import ItemSpace
-from catalog.store import Store
+from dmsg_catalog.space import ItemSpace
+from dmsg_catalog.store.versions import Store
 from loadtest import traffic
 from loadtest.resilience import rig
 from loadtest.resilience.rig import ITEMS, Finding

@@ -3,11 +3,11 @@ import random
 import numpy as np
 import pytest
 
-from catalog import editing
-from catalog.build import build_catalog
-from catalog.errors import CatalogError
-from catalog.reading import items_from_records
-from catalog.store import Store
+from dmsg.errors import CatalogError
+from dmsg_catalog.build import build_catalog
+from dmsg_catalog.reading import items_from_records
+from dmsg_catalog.store import editing
+from dmsg_catalog.store.versions import Store
 from tests.catalog.toys import LATENT, SPACE, contents, ids, shop, slate, toy_space
 
 

@@ -15,12 +15,12 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from catalog import gpu
-from catalog.controls import resolve
-from catalog.errors import CatalogError
-from catalog.exact import EXACT_LIMIT
-from catalog.rounding import round_slate
-from catalog.store import Store
+from dmsg.errors import CatalogError
+from dmsg_catalog.index import gpu
+from dmsg_catalog.index.exact import EXACT_LIMIT
+from dmsg_catalog.rounding.assign import round_slate
+from dmsg_catalog.rounding.controls import resolve
+from dmsg_catalog.store.versions import Store
 from tests.catalog.toys import KEY, LATENT, NO_SPREAD, SPACE, ids, query, shop, slate
 
 COUNT = EXACT_LIMIT + 10_000

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from catalog.errors import CatalogError
-from catalog.reading import Columns, items_from_records, read_items
+from dmsg.errors import CatalogError
+from dmsg_catalog.reading import Columns, items_from_records, read_items
 
 
 @pytest.fixture

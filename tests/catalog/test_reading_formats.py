@@ -15,9 +15,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import catalog.items
-from catalog.errors import CatalogError
-from catalog.reading import Columns, items_from_records, read_items
+import dmsg_catalog.items.table
+from dmsg.errors import CatalogError
+from dmsg_catalog.reading import Columns, items_from_records, read_items
 
 HEADER = ["id", "title", "price", "stock", "added", "sale", "tags"]
 ROWS = [
@@ -228,15 +228,15 @@ def test_a_missing_file(tmp_path):
 
 @pytest.mark.parametrize("saving", ["csv", "short row", "json", "json lines", "parquet", "xlsx"])
 def test_the_limit_on_items(read, monkeypatch, saving):
-    monkeypatch.setattr(catalog.items, "MAX_ITEMS", 3)
+    monkeypatch.setattr(dmsg_catalog.items.table, "MAX_ITEMS", 3)
     assert len(read(SAVINGS[saving])[0]) == 3
-    monkeypatch.setattr(catalog.items, "MAX_ITEMS", 2)
+    monkeypatch.setattr(dmsg_catalog.items.table, "MAX_ITEMS", 2)
     with pytest.raises(CatalogError, match="more than 2 rows"):
         read(SAVINGS[saving])
 
 
 def test_too_much_json_is_refused_before_it_is_parsed(read, monkeypatch):
-    monkeypatch.setattr(catalog.items, "MAX_ITEMS", 2)
+    monkeypatch.setattr(dmsg_catalog.items.table, "MAX_ITEMS", 2)
     with pytest.raises(CatalogError, match="more than 2 rows"):
         read("[{not}, {even}, {json}]")
     assert len(read(dumps([{"title": "{a}", "x": {"y": {"z": 1}}}, {"title": "b"}]))[0]) == 2

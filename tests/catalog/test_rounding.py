@@ -7,11 +7,11 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from catalog import packing
-from catalog.build import build_catalog, catalog_from_keys
-from catalog.controls import resolve
-from catalog.errors import CatalogError, ModelError, RequestError
-from catalog.rounding import Spread, round_slate
+from dmsg.errors import CatalogError, ModelError, RequestError
+from dmsg_catalog.build import build_catalog, catalog_from_keys
+from dmsg_catalog.rounding import packing
+from dmsg_catalog.rounding.assign import Spread, round_slate
+from dmsg_catalog.rounding.controls import resolve
 from tests.catalog.toys import KEY, LATENT, NO_SPREAD, SPACE, ids, items_of, query, shop, slate
 
 

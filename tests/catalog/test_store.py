@@ -16,12 +16,14 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from catalog import build, ledger
-from catalog.build import build_catalog
-from catalog.cache import local_copy, open_file
-from catalog.errors import CatalogError, StoreError
-from catalog.reading import Columns
-from catalog.store import Store
+from dmsg.errors import CatalogError, StoreError
+from dmsg.inference.package.download import local_copy
+from dmsg_catalog import build
+from dmsg_catalog.build import build_catalog
+from dmsg_catalog.reading import Columns
+from dmsg_catalog.store import ledger
+from dmsg_catalog.store.cache import open_file
+from dmsg_catalog.store.versions import Store
 from tests.catalog.toys import SPACE, contents, ids, items_of, shop, slate, toy_space
 from tests.s3 import s3_server
 
@@ -261,7 +263,7 @@ def test_files_are_cached_by_content(tmp_path, monkeypatch):
     path.write_text("id,title,label\n1,Mug,Cup\n2,Pan,Wok\n")
     version = open_file(path, space).version
     with monkeypatch.context() as patch:
-        patch.setattr("catalog.cache.read_items", None)
+        patch.setattr("dmsg_catalog.store.cache.read_items", None)
         assert open_file(path, space).version == version
     assert contents(open_file(path, space, Columns(title="label")))["1"][0] == "Cup"
     path.write_text("id,title\n1,Cup\n2,Pot\n")

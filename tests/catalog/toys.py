@@ -5,10 +5,10 @@ import zlib
 import numpy as np
 import pyarrow as pa
 
-from catalog.controls import resolve
-from catalog.items import Items
-from catalog.rounding import Spread, round_slate
-from catalog.space import ItemSpace, unit
+from dmsg_catalog.items.table import Items
+from dmsg_catalog.rounding.assign import Spread, round_slate
+from dmsg_catalog.rounding.controls import resolve
+from dmsg_catalog.space import ItemSpace, unit
 
 LATENT, KEY = 8, 21
 NO_SPREAD = Spread()

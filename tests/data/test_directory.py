@@ -1,7 +1,7 @@
 import pytest
 
-from catalog.errors import DataError
-from training.data.directory import Example, SourceSlate, read_dataset, staging, write_dataset
+from dmsg.errors import DataError
+from dmsg.training.data.directory import Example, SourceSlate, read_dataset, staging, write_dataset
 
 ITEMS = "id,title\n7,Tent\n007,Stove\nx,Café table\n"
 GOOD = '{"prompt": "café", "items": ["x", "7"]}'

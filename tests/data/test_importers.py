@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from training.data.directory import read_dataset
+from dmsg.training.data.directory import read_dataset
 
 
 def items(out):

@@ -8,8 +8,8 @@ from string import Template
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from catalog.store import Store
 from dmsg.starter import SAMPLE_CATALOG
+from dmsg_catalog.store.versions import Store
 from loadtest import traffic
 from loadtest.server import running
 from tests.catalog.toys import shop, toy_space

@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from operator import gt
 
-from catalog.store import Store
 from dmsg.starter import STARTER_MODEL
+from dmsg_catalog.store.versions import Store
 from loadtest import traffic
 from loadtest.server import running
 from tests.deploy.chart import ROOT

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from catalog.reading import items_from_records
-from catalog.space import unit
-from training.data.directory import Dataset, Example
-from training.evaluation.task import make_task
+from dmsg.training.data.directory import Dataset, Example
+from dmsg.training.evaluation.task import make_task
+from dmsg_catalog.reading import items_from_records
+from dmsg_catalog.space import unit
 
 TOPICS, PER_TOPIC, SIZE = 6, 20, 4
 

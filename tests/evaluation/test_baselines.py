@@ -3,14 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from catalog.errors import DataError
-from catalog.reading import items_from_records
-from training.data.directory import Example
-from training.evaluation import prompt2vec, ranking, s2s
-from training.evaluation.baselines import BASELINES
-from training.evaluation.metrics import freshness
-from training.evaluation.plan import SEARCHES, TRAINED, Plan
-from training.evaluation.task import make_task
+from dmsg.errors import DataError
+from dmsg.training.data.directory import Example
+from dmsg.training.evaluation import prompt2vec, ranking, s2s
+from dmsg.training.evaluation.baselines import BASELINES
+from dmsg.training.evaluation.metrics import freshness
+from dmsg.training.evaluation.plan import SEARCHES, TRAINED, Plan
+from dmsg.training.evaluation.task import make_task
+from dmsg_catalog.reading import items_from_records
 
 
 def on_topic(task, ranked):

@@ -12,14 +12,14 @@ import pytest
 from click.testing import CliRunner
 from matplotlib.image import imread
 
-from catalog.build import build_catalog
 from dmsg.cli import main
+from dmsg.inference.generator import generate
+from dmsg.inference.request import SlateRequest
 from dmsg.starter import SAMPLE_CATALOG
-from inference.generator import generate
-from inference.request import SlateRequest
-from training.data.directory import SourceSlate, read_dataset, write_dataset
-from training.evaluation.plan import Plan
-from training.evaluation.run import evaluate
+from dmsg.training.data.directory import SourceSlate, read_dataset, write_dataset
+from dmsg.training.evaluation.plan import Plan
+from dmsg.training.evaluation.run import evaluate
+from dmsg_catalog.build import build_catalog
 
 
 def run(*args, **env):

@@ -3,11 +3,11 @@ from math import log2, sqrt
 import numpy as np
 import pytest
 
-from catalog.reading import items_from_records
-from catalog.space import unit
-from training.data.directory import Example
-from training.evaluation import metrics
-from training.evaluation.metrics import category_codes, first_seen, judge_vectors, score_draws
+from dmsg.training.data.directory import Example
+from dmsg.training.evaluation import metrics
+from dmsg.training.evaluation.metrics import category_codes, first_seen, judge_vectors, score_draws
+from dmsg_catalog.reading import items_from_records
+from dmsg_catalog.space import unit
 
 JUDGE = np.array([[1, 0], [0.6, 0.8], [0, 1], [-1, 0]], np.float32)
 CATEGORIES = np.array([0, 0, 1, -1])

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from training.evaluation.baselines import dense, popularity
-from training.evaluation.metrics import freshness
-from training.evaluation.ranking import shuffled_slates, top_slates
-from training.evaluation.verdict import decide, margin_of_mean
+from dmsg.training.evaluation.baselines import dense, popularity
+from dmsg.training.evaluation.metrics import freshness
+from dmsg.training.evaluation.ranking import shuffled_slates, top_slates
+from dmsg.training.evaluation.verdict import decide, margin_of_mean
 
 
 @pytest.fixture(scope="module")

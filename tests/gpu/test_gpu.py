@@ -5,11 +5,11 @@ import onnxruntime as ort
 import pytest
 
 from dmsg.api import open_model
-from inference.generator import generate
-from inference.golden import AGREEMENT, agreement
-from inference.providers import PROVIDERS
-from inference.request import SlateRequest
-from inference.settings import SLOT_COUNTS
+from dmsg.inference.freshness import SLOT_COUNTS
+from dmsg.inference.generator import generate
+from dmsg.inference.package.golden import AGREEMENT, agreement
+from dmsg.inference.request import SlateRequest
+from dmsg.inference.runtime.providers import PROVIDERS
 
 pytestmark = pytest.mark.skipif(
     PROVIDERS["cuda"] not in ort.get_available_providers(), reason="needs the GPU install: make test-gpu"

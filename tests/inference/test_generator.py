@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from catalog.build import build_catalog
-from catalog.errors import RequestError
-from catalog.reading import items_from_records
-from inference.generator import encode, generate
-from inference.request import SlateRequest
+from dmsg.errors import RequestError
+from dmsg.inference.generator import encode, generate
+from dmsg.inference.request import SlateRequest
+from dmsg_catalog.build import build_catalog
+from dmsg_catalog.reading import items_from_records
 
 PROMPTS = ["camera kit for travel", "pasta night", "baby shower gift", "build a gaming pc", "green tea", "🎸"]
 

@@ -5,11 +5,20 @@ import pytest
 from click.testing import CliRunner
 from onnx import numpy_helper
 
-from catalog.errors import ModelError
 from dmsg.cli import main
+from dmsg.errors import ModelError
+from dmsg.inference.model import load_model
+from dmsg.inference.package.manifest import (
+    ARRAYS,
+    GOLDEN,
+    MANIFEST,
+    PREPARE,
+    SAMPLER,
+    STEP,
+    TOKENIZER,
+    sha256,
+)
 from dmsg.starter import STARTER_MODEL
-from inference.manifest import ARRAYS, GOLDEN, MANIFEST, PREPARE, SAMPLER, STEP, TOKENIZER, sha256
-from inference.model import load_model
 
 
 def edit_manifest(package, change):
@@ -69,7 +78,7 @@ def test_a_graph_that_computes_something_else_fails_the_golden_check(package):
 
 def test_the_encoder_comes_from_a_named_folder_and_is_checked(tmp_path, monkeypatch, model):
     assert CliRunner().invoke(main, ["fetch-encoder", "--out", str(tmp_path)]).exit_code == 0
-    monkeypatch.delattr("inference.encoder.EncoderFiles._download")
+    monkeypatch.delattr("dmsg.inference.runtime.encoder.EncoderFiles._download")
     loaded = load_model(STARTER_MODEL, device="cpu", encoder=tmp_path)
     assert (loaded.embed_texts(["tea"]) == model.embed_texts(["tea"])).all()
     (tmp_path / TOKENIZER).write_text("{}")

@@ -10,15 +10,15 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
-from catalog.errors import ModelError
 from dmsg.api import open_model
+from dmsg.errors import ModelError
+from dmsg.inference.package.golden import AGREEMENT, agreement
+from dmsg.inference.package.manifest import STEP
+from dmsg.inference.runtime import providers
+from dmsg.inference.runtime.binding import BoundGraph
+from dmsg.inference.runtime.cores import usable_cores
+from dmsg.inference.runtime.sampler import stack
 from dmsg.starter import STARTER_MODEL
-from inference import providers
-from inference.binding import BoundGraph
-from inference.cores import usable_cores
-from inference.golden import AGREEMENT, agreement
-from inference.manifest import STEP
-from inference.sampler import stack
 
 # Those of TensorRT 10's ONNX operators that our graphs may use. None is control flow, which a CUDA graph
 # cannot capture, and none is random, since TensorRT ignores seeds.
@@ -136,6 +136,6 @@ def test_cores_follow_the_quota_on_a_large_host(tmp_path, monkeypatch, files, co
 
 
 def test_there_is_one_single_threaded_sampler_a_core(monkeypatch):
-    monkeypatch.setattr("inference.model.usable_cores", lambda: 3)
+    monkeypatch.setattr("dmsg.inference.model.usable_cores", lambda: 3)
     assert open_model(None, device="cpu").samplers == 3
     assert providers.open_session(STARTER_MODEL / STEP).get_session_options().intra_op_num_threads == 1

@@ -4,10 +4,10 @@ import torch
 from diffusers import DDIMScheduler
 from onnxruntime import InferenceSession
 
+from dmsg.inference.package.manifest import STEP
+from dmsg.inference.runtime.sampler import stack
+from dmsg.inference.runtime.schedule import cosine_signal, ddim_steps
 from dmsg.starter import STARTER_MODEL
-from inference.manifest import STEP
-from inference.sampler import stack
-from inference.schedule import cosine_signal, ddim_steps
 
 
 def oracle(steps):

@@ -10,11 +10,12 @@ if not all(map(find_spec, ("torch", "openvino", "nncf", "litserve"))):
 
 import torch
 
-from catalog.errors import ModelError
-from inference.golden import agreement
-from inference.model import encoder_files
-from inference.request import SlateRequest
-from inference.schedule import cosine_signal, ddim_steps
+from dmsg.errors import ModelError
+from dmsg.inference.model import encoder_files
+from dmsg.inference.package.golden import agreement
+from dmsg.inference.request import SlateRequest
+from dmsg.inference.runtime.schedule import cosine_signal, ddim_steps
+from dmsg.training.network import CONTEXT_TOKENS, Architecture, Network
 from loadtest.bench import features, peers, plain, runtimes, servers
 from loadtest.bench.floor import Floor, measure_floor
 from loadtest.bench.peers import EAGER, Case, Contender
@@ -22,7 +23,6 @@ from loadtest.bench.report import Ratio, Report, Table
 from loadtest.bench.weights import export_plain
 from loadtest.commands import STARTER
 from loadtest.traffic import Samples
-from training.network import CONTEXT_TOKENS, Architecture, Network
 
 LATENTS = np.ones((1, 5, 8), np.float32)
 

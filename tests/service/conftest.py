@@ -9,16 +9,17 @@ from dataclasses import dataclass, field
 import httpx
 import pytest
 
-from catalog.reading import items_from_records
-from catalog.store import Store
+from dmsg.inference.generator import generate
 from dmsg.starter import STARTER_MODEL
-from inference.generator import generate
-from service import live_catalog, samplers
-from service.builder import Package
-from service.server import Server
-from service.settings import Settings
-from service.source import Source
-from service.state import Service, assemble
+from dmsg_catalog.reading import items_from_records
+from dmsg_catalog.store.versions import Store
+from dmsg_service.deployments import live_catalog
+from dmsg_service.deployments.source import Source
+from dmsg_service.deployments.worker import Package
+from dmsg_service.process.server import Server
+from dmsg_service.scheduling import samplers
+from dmsg_service.settings import Settings
+from dmsg_service.state import Service, assemble
 from tests.servers import eventually
 
 

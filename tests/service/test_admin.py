@@ -4,8 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from service import builds, guards, live_catalog
-from service.settings import MB
+from dmsg_service.deployments import live_catalog
+from dmsg_service.deployments import uploads as builds
+from dmsg_service.http import guards
+from dmsg_service.settings import MB
 from tests.servers import error_of, eventually
 
 SHOP = "Code;Label;Colour;Note\n007;Café mug;red;a\n008;Tea pot;blue;b\n"
@@ -29,7 +31,7 @@ def builders():
     return [
         child
         for child in psutil.Process().children()
-        if child.is_running() and "service.builder" in _words(child)
+        if child.is_running() and "dmsg_service.deployments.worker" in _words(child)
     ]
 
 

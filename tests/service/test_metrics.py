@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from service import metrics
+from dmsg_service import metrics
 from tests.servers import metric
 
 

@@ -12,10 +12,10 @@ import httpx
 import pytest
 from click.testing import CliRunner
 
-from catalog.store import Store
 from dmsg.cli.serve import admin_token, command
-from service import logs
-from service.source import from_file, from_store
+from dmsg_catalog.store.versions import Store
+from dmsg_service.deployments.source import from_file, from_store
+from dmsg_service.process import logs
 from tests.servers import error_of, eventually, free_port, metric, serve
 
 SHOP = "id,title\n1,Green tea\n2,Tea pot\n3,Mug\n"

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inference.generator import generate
-from inference.request import SlateRequest
-from service.guards import too_deep
-from service.settings import MAX_NESTING, MAX_SLATE_BODY
+from dmsg.inference.generator import generate
+from dmsg.inference.request import SlateRequest
+from dmsg_service.http.guards import too_deep
+from dmsg_service.settings import MAX_NESTING, MAX_SLATE_BODY
 from tests.servers import error_of
 
 

@@ -83,14 +83,14 @@ def tiny_encoder(tmp_path_factory, products):
 
 @pytest.fixture(scope="session")
 def recipe(tiny_encoder):
-    from training.recipe import Recipe
+    from dmsg.training.recipe import Recipe
 
     return Recipe(encoder=tiny_encoder, steps=100, items="cooccurrence")
 
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory, tiny_data, recipe):
-    from training.train import train
+    from dmsg.training.train import train
 
     folder = tmp_path_factory.mktemp("run")
     train(tiny_data, folder, recipe)

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from model_export.group_norm import centred
-from training.network import CONTEXT_TOKENS, PRESETS, Architecture, GroupNorm, Network
+from dmsg.training.network import CONTEXT_TOKENS, PRESETS, Architecture, GroupNorm, Network
+from dmsg_export.group_norm import centred
 
 
 def inputs(slots):

@@ -9,16 +9,16 @@ import pytest
 from click.testing import CliRunner
 
 import dmsg
-from catalog.errors import ModelError
-from inference.manifest import SAMPLER, STEP
-from inference.model import load_model
-from inference.sampler import LoopSampler
-from model_export import quantise
-from model_export.export import export
+from dmsg.errors import ModelError
+from dmsg.inference.model import load_model
+from dmsg.inference.package.manifest import SAMPLER, STEP
+from dmsg.inference.runtime.sampler import LoopSampler
+from dmsg.training.train import train
+from dmsg_export import quantise
+from dmsg_export.export import export
+from loadtest import ablation
 from tests.inference.test_providers import TENSORRT_OPERATORS
 from tests.servers import serve
-from training import ablation
-from training.train import train
 
 
 @pytest.fixture
@@ -60,8 +60,8 @@ def test_the_commands_in_sequence(tmp_path, source, tiny_encoder, run_dmsg):
 def test_the_paper_preset_exports_with_its_context_outside_the_loop(tmp_path, tiny_data, recipe, monkeypatch):
     for name, value in (("loop.BATCH_SLOTS", 20), ("trial.DEFAULT_STEPS", 2), ("loop.VALIDATION_BATCHES", 1)):
         monkeypatch.setattr(f"training.{name}", value)
-    monkeypatch.setattr("model_export.export.GPU_BATCH", 8)
-    monkeypatch.setattr("model_export.parity.SLOT_COUNTS", (5,))
+    monkeypatch.setattr("dmsg_export.export.GPU_BATCH", 8)
+    monkeypatch.setattr("dmsg_export.parity.SLOT_COUNTS", (5,))
     train(tiny_data, tmp_path / "run", replace(recipe, preset="paper", steps=3))
     export(tmp_path / "run", tmp_path / "model")
     model = load_model(tmp_path / "model", device="cpu")

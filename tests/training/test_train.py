@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 import torch
 
-from catalog.errors import DataError, ModelError
-from inference.manifest import sha256
-from inference.settings import Setting
+from dmsg.errors import DataError, ModelError
+from dmsg.inference.freshness import Steering
+from dmsg.inference.package.manifest import sha256
+from dmsg.training import checkpoint
+from dmsg.training.corpus import Corpus, ItemTensors
+from dmsg.training.data.directory import Example
+from dmsg.training.train import train
+from dmsg.training.tuning import START, TARGET_FRESHNESS, tune
 from tests.servers import eventually
-from training import checkpoint
-from training.corpus import Corpus, ItemTensors
-from training.data.directory import Example
-from training.train import train
-from training.tuning import START, TARGET_FRESHNESS, tune
 
 
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path, tiny_data, recipe, trained):
@@ -94,7 +94,7 @@ def test_tuning_finds_the_best_weights_at_the_target_freshness():
         def search_sameness(self):
             return 0.6
 
-        def scores(self, s: Setting):
+        def scores(self, s: Steering):
             best = 0.5 - (s.centre - 0.45) ** 2 - (s.text - 0.3) ** 2 - 0.03 * s.latent
             return {"bert_score": best, "sameness": 0.5, "freshness": 0.5 * s.latent**0.5 if s.noise else 0.2}
 

@@ -1,0 +1,1 @@
+"""Finding the keys that score highest against a query."""

@@ -1,0 +1,1 @@
+"""Items as Arrow columns: their ids, texts and attributes."""

@@ -1,0 +1,98 @@
+"""Which columns name an item, and its id: the file's own, or one made from its content."""
+
+import re
+from collections.abc import Sequence
+from hashlib import blake2b
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmsg.errors import CatalogError
+from dmsg_catalog.reading import names
+from dmsg_catalog.reading.attributes import joined
+from dmsg_catalog.reading.sheet import matches, show
+
+Table = dict[str, pa.Array]
+
+
+def title_column(table: Table, given: str | None) -> str:
+    if given is not None:
+        return names.lookup(given, list(table), "--title-column")
+    # A title column that is there but empty is a failed export, not a cue to use the description.
+    ranks = list(names.ranked(table, names.TITLES)) or list(names.ranked(table, names.LAST_TITLES))
+    for rank in ranks:
+        if filled := [name for name in rank if table[name].null_count < len(table[name])]:
+            return _only(filled, table, "title")
+    if ranks:
+        return ranks[0][0]
+    raise CatalogError(
+        f"no column looks like a title among {names.listed(list(table))}; name one with --title-column"
+    )
+
+
+def id_column(table: Table, given: str | None, titled: pa.Array) -> str | None:
+    """The best-named column that most items fill."""
+    if given is not None:
+        return names.lookup(given, list(table), "--id-column")
+    scalars = [name for name in table if not pa.types.is_nested(table[name].type)]
+    for ranks in (names.IDS + names.STOCK_CODES, names.LAST_IDS):
+        for rank in names.ranked(scalars, ranks):
+            ids = {name: table[name].filter(titled) for name in rank}
+            filled = [name for name in rank if ids[name].null_count * 2 <= titled.true_count]
+            if len(filled) > 1 or ranks is names.LAST_IDS:
+                unique = [
+                    name for name in filled if pc.count_distinct(ids[name]).as_py() == titled.true_count
+                ]
+                filled = unique if unique or ranks is names.LAST_IDS else filled
+            if filled:
+                return _only(filled, table, "id")
+    return None
+
+
+def best_filled(table: Table, ranks: list[re.Pattern[str]]) -> str | None:
+    found = (name for rank in names.ranked(table, ranks) for name in sorted(rank))
+    return next((name for name in found if table[name].null_count < len(table[name])), None)
+
+
+def _only(found: list[str], table: Table, role: str) -> str:
+    if any(not table[name].equals(table[found[0]]) for name in found[1:]):
+        raise CatalogError(f"any of {names.listed(found)} could be the {role}; name one with --{role}-column")
+    return found[0]
+
+
+def repaired_ids(name: str, ids: pa.Array, notes: list[str]) -> pa.Array:
+    """Undo what spreadsheets do to ids, where it can be undone."""
+    ids = pc.replace_substring_regex(ids, r'^="(.+)"$', r"\1")  # how an export guards leading zeros
+    if len(rounded := ids.filter(matches(ids, r"^\d([.,]\d+)?[eE]\+\d+$"))):
+        raise CatalogError(
+            f"the id {show(rounded[0])} in {show(name)} has lost digits, as spreadsheets do to long numbers; "
+            "export the column as text, or name another with --id-column"
+        )
+    if matches(ids, r"^(0|[1-9]\d*)\.0$").true_count == len(ids) - ids.null_count > 0:
+        notes.append(f"Every id in {show(name)} ended in .0, which was removed.")
+        return pc.utf8_slice_codeunits(ids, 0, -2)
+    return ids
+
+
+def content_ids(text: pa.Array, attributes: Table) -> pa.Array:
+    """Ids that outlast a new order, a new price or another format.
+
+    They come from the text and the album or brand. Only items that share those bring in their other values.
+    """
+    ordered = sorted((name for name in attributes if names.key(name)), key=names.key)  # "#" is a row number
+    ids = _digests(
+        [text, *(attributes[name] for name in ordered if names.IDENTITY.fullmatch(names.key(name)))]
+    )
+    counts = pc.value_counts(ids)
+    shared = pc.is_in(ids, counts.field("values").filter(pc.greater(counts.field("counts"), 1)))
+    if not shared.true_count:
+        return ids
+    wider = _digests([column.filter(shared) for column in (text, *(attributes[name] for name in ordered))])
+    return pc.replace_with_mask(ids, shared, wider)
+
+
+def _digests(columns: Sequence[pa.Array]) -> pa.Array:
+    glue = pa.scalar("\0", pa.large_string())
+    content = pc.binary_join_element_wise(*map(joined, columns), glue, null_handling="skip")
+    values = content.cast(pa.large_binary()).to_pylist()
+    return pa.array([blake2b(value, digest_size=8).hexdigest() for value in values], pa.large_string())

@@ -1,0 +1,112 @@
+"""Numbers, booleans and dates in text. A column converts only if every value in it does."""
+
+from contextlib import suppress
+from datetime import datetime
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmsg_catalog.reading.sheet import first_true, matches, show
+from dmsg_catalog.reading.text import without
+
+_MISSING = r"(?i)^([-+]?(nan|inf|infinity)|n/?a|null|none|[-–—?])$"  # noqa: RUF001
+_TRUE, _FALSE = "true|wahr|vrai|verdadero", "false|falsch|faux|falso"
+_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CAD|AUD|NZD|CHF|JPY|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|kr|zł)"
+_AMOUNT = rf"^(?P<sign>-?)(?P<before>{_CURRENCY})? ?(?P<digits>[-+]?[\d.,' ]*\d)[ ]?(?P<after>{_CURRENCY})?$"
+# By decimal mark. No leading zeros, which make a code; a sign on the exponent, since 12E3 is a code too.
+_NUMBERS = {
+    ".": r"^-?((0|[1-9]\d*|[1-9]\d{0,2}([,' ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d+)?|\.\d+)([eE][-+]\d+)?$"
+    r"|^-?\d\.\d+[eE]\d+$",
+    ",": r"^-?(0|[1-9]\d*|[1-9]\d{0,2}([. ]\d{3})+)(,\d+)?([eE][-+]\d+)?$",
+}
+_DATE = r"^(\d\d?[-/. ](\d\d?|[A-Za-z]{3})[-/. ]\d{4}|\d{4}/\d\d?/\d\d?)$"
+_DATE_FORMATS = (
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d.%m.%Y",
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+    "%Y/%m/%d",
+    "%d %b %Y",
+    "%d-%b-%Y",
+)
+
+
+def booleans(text: pa.Array) -> pa.Array | None:
+    if not matches(text, f"(?i)^({_TRUE}|{_FALSE})$").true_count:
+        return None
+    text = without(text, matches(text, _MISSING))
+    if not _all(text, f"(?i)^({_TRUE}|{_FALSE})$"):
+        return None
+    return pc.match_substring_regex(text, f"(?i)^({_TRUE})$")
+
+
+def number_readings(text: pa.Array) -> dict[str, pa.Array]:
+    """The values as numbers, under each decimal mark that fits them all: "1,250" fits both."""
+    if matches(text, r"[\x{ff10}-\x{ff19}]").true_count:  # digits typed at full width
+        text = pc.utf8_normalize(text, "NFKC")
+    if not _all(text, rf"^\S{{0,4}} ?[-.,]?\d|{_MISSING}"):
+        return {}
+    text = without(text, matches(text, _MISSING))
+    money = bool(matches(text, _CURRENCY).true_count)
+    if money:
+        if not _all(text, _AMOUNT):
+            return {}
+        parts = pc.extract_regex(text, _AMOUNT)
+        units = {unit for side in ("before", "after") for unit in pc.unique(parts.field(side)).to_pylist()}
+        if len(units - {"", None}) > 1:
+            return {}
+        text = pc.replace_substring_regex(text, rf" ?{_CURRENCY} ?", "")
+    # Past 15 digits it is an identifier, and a float or a JavaScript client would change it.
+    if text.null_count == len(text) or matches(text, r"^-?\d{16,}$").true_count:
+        return {}
+    readings = {mark: _numbers(text, mark) for mark, pattern in _NUMBERS.items() if _all(text, pattern)}
+    if money and len(readings) == 2:  # prices do not have three decimals
+        return {mark: numbers for mark, numbers in readings.items() if pa.types.is_integer(numbers.type)}
+    return readings
+
+
+def _numbers(text: pa.Array, mark: str) -> pa.Array:
+    plain = pc.replace_substring_regex(text, "[,' ]" if mark == "." else "[. ]", "")
+    numbers = pc.replace_substring(plain, ",", ".").cast(pa.float64())
+    numbers = without(numbers, pc.is_inf(numbers).fill_null(False))
+    whole = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 1e15))
+    return numbers if whole.false_count else numbers.cast(pa.int64())
+
+
+def why_not_numbers(text: pa.Array) -> str | None:
+    """For a column that is mostly numbers, what keeps it text."""
+    present = text.drop_null()
+    if matches(present, rf"^({_CURRENCY} ?)?-?[\d.,]+( ?(\pL{{1,3}}|%|\p{{Sc}}))?$").true_count * 2 <= len(
+        present
+    ):
+        return None
+    if _all(present, r"^\d+$"):
+        return None  # codes
+    bare = pc.replace_substring_regex(present, rf" ?{_CURRENCY} ?", "")
+    odd = first_true(pc.invert(matches(bare, "|".join([*_NUMBERS.values(), _MISSING]))))
+    if odd is None:
+        return (
+            "it mixes decimal points and decimal commas"
+            if bare.equals(present)
+            else "its prices are not all in one currency and format"
+        )
+    return f"{show(present[odd])} is not a plain number"
+
+
+def date_readings(text: pa.Array) -> list[list[str | None]]:
+    """The values as ISO dates, under each order that fits them all: 01/02/2024 fits two."""
+    readings: list[list[str | None]] = []
+    if _all(text, _DATE):
+        values = text.to_pylist()
+        for form in _DATE_FORMATS:
+            with suppress(ValueError):
+                dates = [value and datetime.strptime(value, form).date().isoformat() for value in values]
+                if dates not in readings:
+                    readings.append(dates)
+    return readings
+
+
+def _all(text: pa.Array, pattern: str) -> bool:
+    # The first few values settle most columns.
+    return not any(pc.match_substring_regex(part, pattern).false_count for part in (text[:64], text[64:]))

@@ -1,0 +1,1 @@
+"""Catalog versions in a folder or on S3."""

@@ -1,0 +1,1 @@
+"""Running graphs on ONNX Runtime: providers, the text encoder and DDIM."""

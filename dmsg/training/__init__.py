@@ -1,0 +1,1 @@
+"""Data sets, item encoders, the networks, the training loop, evaluation and baselines."""

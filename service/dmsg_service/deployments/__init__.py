@@ -1,0 +1,1 @@
+"""What is being served, and how it is replaced."""

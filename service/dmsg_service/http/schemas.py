@@ -1,0 +1,119 @@
+"""Bodies and replies, as the OpenAPI document shows them. The slate's own are in `dmsg.inference.request`."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+SECURITY_SCHEMES = {name: {"type": "http", "scheme": "bearer"} for name in ("apiKey", "adminToken")}
+API_KEY: dict[str, Any] = {"security": [{}, {"apiKey": []}]}  # only where the operator has set one
+ADMIN_TOKEN: dict[str, Any] = {"security": [{"adminToken": []}]}
+
+SLATE_EXAMPLE = {
+    "items": [
+        {"id": "a-17", "title": "Compact travel tripod", "score": 1.32, "attributes": {"price": 39.0}},
+        {"id": "a-52", "title": "Padded camera sling bag", "score": 1.27, "attributes": {"price": 45.5}},
+    ],
+    "seed": 7,
+    "model": "3f9a61c07b2e",
+    "catalog": "c41d08e5a977",
+    "truncated": False,
+}
+
+
+class ErrorDetail(BaseModel):
+    code: str = Field(examples=["invalid_request"])
+    message: str = Field(examples=["size: Input should be less than or equal to 100"])
+    field: str | None = Field(examples=["size"])
+    request_id: str = Field(examples=["9c1f0b7a4e52d386"])
+
+
+class ErrorReply(BaseModel):
+    error: ErrorDetail
+
+
+class Probe(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Stats(BaseModel):
+    window_s: int
+    requests: int = Field(description="Slates answered in the window.")
+    p50_ms: float | None
+    p95_ms: float | None
+    p99_ms: float | None
+    model: str
+    provider: str
+    size: int = Field(description="The model's default.")
+    freshness: float = Field(description="The model's default.")
+    catalog: str
+    admin: bool = Field(description="Whether the admin routes are on.")
+
+
+class Refusal(BaseModel):
+    version: str
+    reason: str
+
+
+class CatalogInfo(BaseModel):
+    """The version being served. It also describes its index and attributes."""
+
+    model_config = ConfigDict(extra="allow")
+
+    version: str
+    items: int
+    sample: bool = Field(description="Whether this is the model-written sample catalog.")
+    refused: Refusal | None = Field(description="The store's active version, if this replica refused it.")
+    store_up: bool
+
+
+class BuiltCatalog(CatalogInfo):
+    report: list[str] = Field(description="The columns taken and the rows skipped.")
+
+
+class EditedCatalog(CatalogInfo):
+    not_found: list[str] = Field(description="Ids in `remove` that the catalog did not have.")
+
+
+class Build(BaseModel):
+    build: str
+    state: Literal["queued", "building", "active", "failed"] = "queued"
+    stage: str | None = None
+    done: int = 0
+    total: int = 0
+    catalog: CatalogInfo | None = None
+    report: list[str] = []
+    error: ErrorDetail | None = None
+
+
+class Edit(BaseModel):
+    """Items to add or change, and ids to remove: all applied, or none."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        strict=True,
+        json_schema_extra={
+            "examples": [
+                {"upsert": [{"id": "tent-2", "title": "Two-person tent", "price": 129}], "remove": []}
+            ]
+        },
+    )
+
+    upsert: list[dict[str, Any]] = Field([], fail_fast=True, description="`id`, `title` and attributes.")
+    remove: list[str] = Field([], fail_fast=True)
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> "Edit":
+        if not self.upsert and not self.remove:
+            raise ValueError("give items in `upsert` or ids in `remove`")
+        return self
+
+
+def json_request(model: type[BaseModel]) -> dict[str, Any]:
+    """`openapi_extra` for a route that reads its own body, so as to check it before parsing."""
+    content = {"application/json": {"schema": model.model_json_schema()}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """`responses` for a route that may fail with these statuses."""
+    return {status: {"model": ErrorReply} for status in statuses}

@@ -1,0 +1,1 @@
+"""The process itself: its socket, log, memory and priorities."""

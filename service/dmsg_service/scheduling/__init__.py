@@ -1,0 +1,1 @@
+"""Queues of slate requests, and the threads that empty them."""
