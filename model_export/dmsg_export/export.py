@@ -20,6 +20,7 @@ from dmsg.inference.package.manifest import (
     STEP,
     Manifest,
     digest,
+    read_manifest,
     sha256,
 )
 from dmsg.inference.runtime.schedule import cosine_signal
@@ -87,4 +88,4 @@ def write_package(
         training=run.figures,
     )
     (package / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", "utf-8")
-    return manifest
+    return read_manifest(package)

@@ -1,6 +1,5 @@
 """A request's exclude, include, filter and max_per, checked against a catalog and turned into rows."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 
 from dmsg.errors import RequestError
 from dmsg_catalog.catalog import NO_ROWS, Catalog
-from dmsg_catalog.items.attributes import Condition, Value, convert
+from dmsg_catalog.filters import attribute_name, conditions_of
 from dmsg_catalog.space import Mask, Rows
 
 
@@ -32,12 +31,12 @@ def resolve(
     """Raises RequestError for a name or an included id that the catalog lacks, and for a contradiction."""
     eligible = catalog.alive
     if filter:
-        eligible = catalog.matching(frozenset(_condition(catalog, *pair) for pair in filter.items()))
+        eligible = catalog.matching(conditions_of(catalog, filter))
     caps: dict[str, int] = {}
     for given, cap in (max_per or {}).items():
         if cap < 1:
             raise RequestError("max_per", f"the cap on {given!r} must be 1 or more")
-        name = _attribute(catalog, "max_per", given)
+        name = attribute_name(catalog, "max_per", given)
         caps[name] = min(cap, caps.get(name, size))
     caps = {name: cap for name, cap in caps.items() if cap < size}
 
@@ -71,37 +70,3 @@ def _included(catalog: Catalog, size: int, ids: list[str], controls: Controls) -
                 "include", f"{counts.max()} items have {name} {value!r}, and max_per allows {cap}"
             )
     return rows
-
-
-def _attribute(catalog: Catalog, field: str, given: str) -> str:
-    if (name := catalog.attribute(given)) is None:
-        known = ", ".join(list(catalog.kinds)[:30]) or "none"
-        raise RequestError(field, f"the catalog has no attribute {given!r}; it has {known}")
-    return name
-
-
-def _condition(catalog: Catalog, given: str, wanted: Any) -> Condition:
-    name = _attribute(catalog, "filter", given)
-    kind = catalog.kinds[name]
-    if isinstance(wanted, Mapping):
-        if kind not in ("number", "integer"):
-            raise RequestError("filter", f"{name} does not hold numbers: give a value or a list of values")
-        ends = {end: value for end, value in wanted.items() if value is not None}
-        if not ends or not set(wanted) <= {"min", "max"}:
-            raise RequestError("filter", f"a range for {name} takes min, max or both, and nothing else")
-        low = float(_value(name, "number", ends["min"])) if "min" in ends else -math.inf
-        high = float(_value(name, "number", ends["max"])) if "max" in ends else math.inf
-        if low > high:
-            raise RequestError("filter", f"the min of {name} is above its max")
-        return Condition(name, low=low, high=high)
-    values = wanted if isinstance(wanted, list | tuple | set) else [wanted]
-    if not values:
-        raise RequestError("filter", f"the list for {name} is empty: give a value, or leave {name} out")
-    return Condition(name, frozenset(_value(name, kind, value) for value in values))
-
-
-def _value(name: str, kind: str, value: Any) -> Value:
-    try:
-        return convert(kind, value)
-    except ValueError as error:
-        raise RequestError("filter", f"{name} {error}") from None

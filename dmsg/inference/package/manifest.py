@@ -5,7 +5,8 @@ import json
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+import orjson
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dmsg.errors import ModelError
 from dmsg.inference.freshness import Curve
@@ -59,10 +60,7 @@ class Manifest(Document):
     space: str  # the id of the item space
     files: dict[str, str]  # SHA-256 by path
     training: dict[str, float]  # how long it trained and how it scored, for people
-
-    @property
-    def version(self) -> str:
-        return digest(self.model_dump_json(exclude_defaults=True).encode())
+    version: str = Field("", exclude=True)  # of the stored manifest; `read_manifest` fills it in
 
 
 def digest(*parts: bytes) -> str:
@@ -106,4 +104,10 @@ def read_manifest(package: Path) -> Manifest:
     manifest = read_document(package / MANIFEST, Manifest, FORMAT)
     for name in (PREPARE, SAMPLER, STEP, ARRAYS, GOLDEN):
         verified(package / name, manifest.files.get(name, ""), "copy or export the model package again")
-    return manifest
+    return manifest.model_copy(update={"version": stored_version((package / MANIFEST).read_bytes())})
+
+
+def stored_version(manifest: bytes) -> str:
+    """A hash of the stored JSON, without its spacing and its nulls. No class of ours can change it."""
+    content = json.loads(manifest, object_pairs_hook=lambda pairs: {k: v for k, v in pairs if v is not None})
+    return digest(orjson.dumps(content))

@@ -42,7 +42,7 @@ class RequestQueue:
         return self._work * self.pace / self.samplers
 
     def full(self) -> bool:
-        # Bounding the wait too keeps samplers from spending themselves on tickets about to miss their deadline.
+        # Bounding the wait too keeps samplers from working on tickets about to miss their deadline.
         return len(self._tickets) >= self._max_tickets or self.wait() > self._max_wait
 
     def put(self, ticket: Ticket) -> None:
