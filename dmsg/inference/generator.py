@@ -125,7 +125,7 @@ def round_and_order(
         )
     ]
     timings = {"encode": draft.encode_seconds, "sample": sample_seconds, "round": perf_counter() - started}
-    return Slate(items, draft.seed, model.version, catalog.version, prompt.truncated, timings)
+    return Slate(items, draft.seed, model.version, catalog.version, prompt.truncated, _timings=timings)
 
 
 def ordered(scores: Floats, order: Order, rng: np.random.Generator) -> Rows:
