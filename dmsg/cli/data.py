@@ -1,13 +1,16 @@
-"""`dmsg data`: turn a public data set into a data directory, or check one of your own."""
+"""`dmsg data`: turn orders or a public data set into a data directory, or check one of your own."""
 
 from collections.abc import Callable
+from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
-from dmsg.training.data import bundlerec, lastfm, mpd
+from dmsg.training.data import bundlerec, lastfm, mpd, orders
 from dmsg.training.data.directory import SPLITS, read_dataset, staging
+from dmsg.training.data.order_lines import OrderColumns, read_order_lines
 
 out_option = click.option(
     "--out",
@@ -21,17 +24,43 @@ source_option = partial(click.option, "--from", "source", metavar="PATH", show_d
 
 @click.group("data")
 def command() -> None:
-    """Import a public data set for training, or check your own.
+    """Make a data directory for training, or check your own.
 
     A data directory holds items.csv (id, title, other columns) and train.jsonl, with a line of
-    {"prompt": "...", "items": ["id", ...]} for each slate. validation.jsonl and test.jsonl are optional.
+    {"prompt": "...", "items": ["id", ...]} for each slate. The prompt, validation.jsonl and test.jsonl are
+    optional.
 
     \b
     Examples:
+      dmsg data orders orders.csv --catalog products.csv --out data/orders
       dmsg data bundlerec --out data/bundles
       dmsg data mpd --from spotify_million_playlist_dataset.zip --limit 100000 --out data/mpd
       dmsg data check my-slates
     """
+
+
+@command.command("orders")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@out_option
+@force_option
+@click.option(
+    "--before",
+    type=click.DateTime(),
+    metavar="DATE",
+    help="Train on the orders before this day, and hold out the rest.  [default: hold out the last fifth]",
+)
+@click.option("--order-column", metavar="NAME", help="The orders' numbers, where the usual names miss them.")
+@click.option("--item-column", metavar="NAME", help="The items' ids, likewise.")
+@click.option("--name-column", metavar="NAME", help="The items' names, likewise.")
+@click.option("--date-column", metavar="NAME", help="The orders' dates, likewise.")
+def orders_command(file: Path, out: Path, force: bool, before: datetime | None, **options: Any) -> None:
+    """A shop's order lines: Shopify's, WooCommerce's, or any file with an order and an item column.
+
+    Returns and postage are left out, and nothing about the buyers is kept.
+    """
+    given = OrderColumns(*(options.pop(f"{part}_column") for part in ("order", "item", "name", "date")))
+    lines = read_order_lines(file, given)
+    _import(partial(orders.import_orders, lines, before=before, tell=click.echo), out, force)
 
 
 @command.command("bundlerec")

@@ -31,6 +31,12 @@ def test_files_as_people_save_them_read_like_clean_ones(tmp_path, train):
     assert dataset.items.table["id"].to_pylist() == ["7", "007", "x"]
 
 
+@pytest.mark.parametrize("prompt", ["", '"prompt": null,', '"prompt": " ",'])
+def test_a_slate_needs_no_prompt(tmp_path, prompt):
+    (example,) = read_dataset(directory(tmp_path, "{" + prompt + '"items": ["x"]}')).train
+    assert example.prompt == "" and len(example.rows) == 1
+
+
 def test_a_unicode_line_separator_in_a_prompt_does_not_end_the_line(tmp_path):
     dataset = read_dataset(directory(tmp_path, '{"prompt": "a\u2028b", "items": ["007"]}'))
     assert dataset.train == [Example("a\u2028b", (1,))]
@@ -48,8 +54,7 @@ def test_held_out_splits_may_be_missing_or_empty(tmp_path):
         (b'{"prompt": "caf\xe9", "items": ["x"]}', "UTF-8"),
         (b'{"prompt": "\\ud800", "items": ["x"]}', "not JSON"),
         (b'["a", ["x"]]', "not an object"),
-        (b'{"items": ["x"]}', '"prompt" must be text'),
-        (b'{"prompt": " ", "items": ["x"]}', "blank"),
+        (b'{"prompt": 3, "items": ["x"]}', '"prompt" must be text'),
         (b'{"prompt": "' + b"a" * 2001 + b'", "items": ["x"]}', "limit is 2,000"),
         (b'{"prompt": "a", "items": []}', "one or more ids"),
         (b'{"prompt": "a", "items": "x"}', "must be a list"),

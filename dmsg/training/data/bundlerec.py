@@ -40,7 +40,8 @@ def _read_domain(folder: Traversable) -> tuple[list[tuple[str, str, str, str]], 
     ):
         members[bundle].append(item)
     intents = read_table(folder / "bundle_intent.csv", {"bundle ID": int, "intent": str})
-    return items, [SourceSlate(split_of(bundle), intent, members[bundle]) for bundle, intent in intents]
+    slates = [SourceSlate(split_of(bundle), intent, members[bundle]) for bundle, intent in intents]
+    return items, [slate for slate in slates if slate.prompt.strip()]
 
 
 def _category(paths: str) -> str:

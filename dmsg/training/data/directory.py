@@ -17,12 +17,13 @@ from dmsg_catalog.reading import read_items
 
 ITEMS = "items.csv"
 SPLITS = ("train", "validation", "test")
+HELD_OUT_SHARE = 0.2  # of slates that are split by time
 LINE_FORM = '{"prompt": "...", "items": ["id", ...]}'
 
 
 @dataclass(frozen=True)
 class Example:
-    prompt: str
+    prompt: str  # empty where the slate has none, as an order has
     rows: tuple[int, ...]  # rows of Dataset.items, distinct, in the slate's order
 
 
@@ -46,6 +47,13 @@ class SourceSlate:
 def split_of(number: int) -> str:
     """The split of a bundle, user or playlist, by the last digit of its id."""
     return {8: "validation", 9: "test"}.get(number % 10, "train")
+
+
+def split_in_time(count: int, train: int | None = None) -> list[str]:
+    """The splits of slates in time order: `train` of them, then validation and test in equal parts."""
+    held_out = int(count * HELD_OUT_SHARE) if train is None else count - train
+    test = held_out // 2
+    return ["train"] * (count - held_out) + ["validation"] * (held_out - test) + ["test"] * test
 
 
 def read_dataset(directory: Path) -> Dataset:
@@ -88,8 +96,10 @@ def _parse_line(line: bytes, row_of: dict[str, int]) -> Example:
     if not isinstance(record, dict):
         raise DataError(f"not an object; each line is {LINE_FORM}")
     prompt, ids = record.get("prompt"), record.get("items")
-    if not isinstance(prompt, str) or not prompt.strip():
-        raise DataError('"prompt" must be text that is not blank')
+    if prompt is None:
+        prompt = ""
+    if not isinstance(prompt, str):
+        raise DataError('"prompt" must be text, or left out')
     if len(prompt) > MAX_PROMPT:
         raise DataError(f'"prompt" has {len(prompt):,} characters, and the limit is {MAX_PROMPT:,}')
     if not isinstance(ids, list) or not ids:
@@ -132,7 +142,7 @@ def staging(out: Path, *, force: bool) -> Iterator[Path]:
 def write_dataset(
     directory: Path, header: Sequence[str], items: Iterable[Sequence[object]], slates: Iterable[SourceSlate]
 ) -> dict[str, int]:
-    """Stream items and slates to their files, and count them. Blank prompts and empty slates are left out."""
+    """Stream items and slates to their files, and count them. Empty slates are left out."""
     counts = dict.fromkeys(("items", *SPLITS), 0)
     with (directory / ITEMS).open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
@@ -143,8 +153,9 @@ def write_dataset(
     with ExitStack() as stack:
         files = {split: stack.enter_context((directory / f"{split}.jsonl").open("wb")) for split in SPLITS}
         for slate in slates:
-            if (prompt := slate.prompt.strip()) and slate.ids:
-                files[slate.split].write(orjson.dumps({"prompt": prompt, "items": slate.ids}) + b"\n")
+            if slate.ids:
+                line = {"prompt": slate.prompt.strip(), "items": slate.ids}
+                files[slate.split].write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
                 counts[slate.split] += 1
     if not counts["train"]:
         raise DataError("the source holds no usable slates for the train split")

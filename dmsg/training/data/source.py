@@ -10,6 +10,7 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.error import HTTPError
 from urllib.request import urlopen
 
 from tqdm import tqdm
@@ -53,6 +54,8 @@ def _download(url: str, names: Sequence[str], folder: Path) -> Path:
             with urlopen(address, timeout=TIMEOUT_S) as reply:
                 content = reply.read()  # raises if the body is cut short
         except (OSError, HTTPException, ValueError) as error:
+            if isinstance(error, HTTPError):
+                error.close()  # it holds the connection
             raise DataError(
                 f"could not download {address}: {error}. Fetch the data set yourself and name it with --from"
             ) from error
