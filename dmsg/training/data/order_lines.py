@@ -47,7 +47,7 @@ COLUMN_NAMES = {
     "cancelled": ("cancell?ed( at)?",),
     "kind": ("(line|line ?item|order item|item) type",),
 }
-# WooCommerce's exports may give an order one row: with numbered columns, or with "2× Cap, 1× Belt" in a cell.
+# WooCommerce may give an order one row: with numbered columns, or with a list of counted items in one cell.
 _NUMBERED = re.compile(r"(?:product item|line ?item|product|item) (\d+) (name|id|sku|quantity)")
 _NUMBERED_PARTS = {"name": "name", "sku": "item", "id": "item", "quantity": "quantity"}
 _TIMES = r"\d+ ?× ?"  # noqa: RUF001
