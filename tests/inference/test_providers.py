@@ -2,6 +2,9 @@
 
 import logging
 import os
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -15,8 +18,10 @@ from dmsg.errors import ModelError
 from dmsg.inference.package.golden import AGREEMENT, agreement
 from dmsg.inference.package.manifest import STEP
 from dmsg.inference.runtime import providers
-from dmsg.inference.runtime.binding import BoundGraph
+from dmsg.inference.runtime.binding import BoundGraph, DeviceThread
 from dmsg.inference.runtime.cores import usable_cores
+from dmsg.inference.runtime.encoder import EncoderFiles, TextEncoder
+from dmsg.inference.runtime.providers import Target
 from dmsg.inference.runtime.sampler import stack
 from dmsg.starter import STARTER_MODEL
 
@@ -56,6 +61,62 @@ def test_a_silent_fallback_is_refused_and_auto_says_what_it_chose(listed_but_bro
         assert open_model(None).provider == "CPUExecutionProvider"
     assert "passing over CUDAExecutionProvider" in caplog.text
     assert "runs on CPUExecutionProvider in int8" in caplog.text
+
+
+def test_a_driver_that_is_too_old_is_named(monkeypatch):
+    answer = SimpleNamespace(stdout="NVIDIA L4, 8.9, 550.54.15\n")
+    monkeypatch.setattr(providers.subprocess, "run", lambda *_, **__: answer)
+    with pytest.raises(ModelError, match=r"driver 550\.54\.15 is too old.*580"):
+        providers._card.__wrapped__()
+
+
+def test_any_failure_on_the_device_is_a_model_error():
+    def allocate():
+        raise RuntimeError("Failed to allocate memory")
+
+    with pytest.raises(ModelError, match="CUDAExecutionProvider failed: Failed to allocate"):
+        DeviceThread(Target("cuda")).run(allocate)
+
+
+@pytest.fixture
+def tensorrt(listed_but_broken, monkeypatch, tmp_path):
+    """A TensorRT that runs on the CPU, and fails when its cache holds a torn engine or its card is full."""
+    state = SimpleNamespace(opened=[], full=False)
+
+    def session(graph, options, target, chosen, disabled):
+        state.opened.append(target)
+        state.engine = Path(chosen["trt_engine_cache_path"], "graph.engine")
+        if state.full or (state.engine.exists() and state.engine.read_text() == "torn"):
+            raise ModelError("no engine")
+        state.engine.write_text("whole")
+        return ort.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+    monkeypatch.setenv("DMSG_ENGINE_CACHE", str(tmp_path / "engines"))
+    monkeypatch.setattr(providers, "_session", session)
+    monkeypatch.setattr(Target, "memory", "cpu")
+    return state
+
+
+def test_a_torn_engine_is_cleared_and_built_once_more(tensorrt, tmp_path):
+    text = '<ir_version: 9, opset_import: ["" : 20]> negate (float[2] x) => (float[2] y) { y = Neg(x) }'
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "graph.onnx")
+    pair = np.ones(2, np.float32)
+    bind = partial(BoundGraph, tmp_path / "graph.onnx", Target("tensorrt"), {}, {"x": pair}, {"y": pair})
+    bind()
+    tensorrt.engine.write_text("torn")
+    assert bind().read("y").tolist() == [-1, -1]
+    assert (len(tensorrt.opened), tensorrt.engine.read_text()) == (3, "whole")
+    tensorrt.full = True
+    with pytest.raises(ModelError, match="no engine"):
+        bind()
+    assert len(tensorrt.opened) == 5
+
+
+def test_the_text_encoder_stays_in_fp32_beside_a_denoiser_in_fp16(tensorrt, model):
+    files = EncoderFiles(model.manifest.encoder, None)
+    encoder = TextEncoder(files, model.manifest.text_dim, DeviceThread(Target("tensorrt", half=True)))
+    assert set(tensorrt.opened) == {Target("tensorrt", half=False)}
+    assert encoder.encode("jazz").vector @ model.embed_texts(["jazz"])[0] > 0.97
 
 
 def test_the_engine_cache_is_keyed_on_weights_options_and_card(package, monkeypatch):

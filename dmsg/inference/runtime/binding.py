@@ -9,9 +9,11 @@ import numpy as np
 import onnxruntime as ort
 from numpy.typing import NDArray
 
-from dmsg.inference.runtime.providers import Target, open_session
+from dmsg.errors import DmsgError, ModelError
+from dmsg.inference.runtime.providers import Target, clear_engines, open_session
 
 T = TypeVar("T")
+Arrays = Mapping[str, NDArray[Any]]
 
 
 class DeviceThread:
@@ -22,21 +24,32 @@ class DeviceThread:
         self._thread = ThreadPoolExecutor(1, f"dmsg-{target.device}")
 
     def run(self, job: Callable[[], T]) -> T:
-        return self._thread.submit(job).result()
+        """Whatever fails on the device, such as an allocation or a capture, is a ModelError."""
+        try:
+            return self._thread.submit(job).result()
+        except DmsgError:
+            raise
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise ModelError(f"{self.target.provider} failed: {error}") from error
 
 
 class BoundGraph:
     """Inputs and outputs keep their shapes and addresses for life. Use it on its device's thread alone."""
 
     def __init__(
-        self,
-        graph: Path,
-        target: Target,
-        axes: Mapping[str, int],
-        inputs: Mapping[str, NDArray[Any]],
-        outputs: Mapping[str, NDArray[Any]],
+        self, graph: Path, target: Target, axes: Mapping[str, int], inputs: Arrays, outputs: Arrays
     ) -> None:
         self._shapes = {name: like.shape for name, like in inputs.items()}
+        try:
+            self._open(graph, target, axes, inputs, outputs)
+        except Exception:  # perhaps from an engine that a killed process left half written
+            if target.device != "tensorrt" or not clear_engines(graph, target, self._shapes):
+                raise
+            self._open(graph, target, axes, inputs, outputs)
+
+    def _open(
+        self, graph: Path, target: Target, axes: Mapping[str, int], inputs: Arrays, outputs: Arrays
+    ) -> None:
         self._session = open_session(graph, target, self._shapes, axes)
         self._binding = self._session.io_binding()
         self._buffers = {
@@ -47,8 +60,9 @@ class BoundGraph:
             self._binding.bind_ortvalue_input(name, self._buffers[name])
         for name in outputs:
             self._binding.bind_ortvalue_output(name, self._buffers[name])
+        self.run()  # TensorRT may read its cached engine only now
 
-    def write(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+    def write(self, arrays: Arrays) -> None:
         """Upload inputs, each padded with zeros to its buffer's shape."""
         for name, array in arrays.items():
             padded = np.zeros(self._shapes[name], array.dtype)

@@ -1,7 +1,9 @@
 """ONNX Runtime sessions on a named device. A provider that does not load is an error, never a fallback."""
 
 import json
+import logging
 import os
+import shutil
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,8 +23,14 @@ PROVIDERS = {  # in order of preference
     "cuda": "CUDAExecutionProvider",
     "cpu": "CPUExecutionProvider",
 }
+OLDEST_DRIVER = 580  # that runs CUDA 13
+ERRORS_ONLY = 3  # ONNX Runtime's log level
+# On a CPU, the fused operator takes six times as long as the addition and the layer norm that it replaces.
+SLOWER_FUSIONS = ["SkipLayerNormFusion"]
 
 Shapes = Mapping[str, tuple[int, ...]]
+
+log = logging.getLogger("dmsg")
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,7 @@ def targets(device: str) -> list[Target]:
 
 
 def open_session(
-    graph: Path,
+    graph: Path | bytes,
     target: Target = CPU,
     shapes: Shapes | None = None,
     axes: Mapping[str, int] | None = None,
@@ -71,19 +79,32 @@ def open_session(
     options = ort.SessionOptions()
     options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
     options.add_session_config_entry("session.force_spinning_stop", "1")  # threads rest between runs
-    options.log_severity_level = 3
+    options.log_severity_level = ERRORS_ONLY
     for name, length in (axes or {}).items():
         options.add_free_dimension_override_by_name(name, length)
-    chosen = {} if target == CPU else _gpu_options(graph, target, shapes or {})
+    if target == CPU:
+        return _session(graph, options, target, {}, SLOWER_FUSIONS)
+    assert isinstance(graph, Path)
+    return _session(graph, options, target, _gpu_options(graph, target, shapes or {}), [])
+
+
+def _session(
+    graph: Path | bytes, options: Any, target: Target, provider_options: dict[str, Any], disabled: list[str]
+) -> Any:
+    providers = [(target.provider, provider_options)]
     try:
-        session = ort.InferenceSession(graph, options, [(target.provider, chosen)], enable_fallback=0)
+        session = ort.InferenceSession(
+            graph, options, providers, enable_fallback=0, disabled_optimizers=disabled
+        )
     except Exception as error:  # ONNX Runtime's errors share no base class
-        raise ModelError(f"{target.provider} cannot load {graph.name}: {error}") from error
+        name = graph.name if isinstance(graph, Path) else "a derived graph"
+        raise ModelError(f"{target.provider} cannot load {name}: {error}") from error
     if session.get_providers()[0] != target.provider:
         raise ModelError(
             f"{target.provider} did not load: check the CUDA 13, cuDNN 9 and TensorRT 10 libraries"
         )
     session.disable_fallback()
+    session._model_bytes = None  # a second copy of the weights, which only a fallback would read
     return session
 
 
@@ -117,6 +138,16 @@ def engine_folder(graph: Path, options: Mapping[str, Any], card: str) -> Path:
     return Path(root) / digest(key.encode())
 
 
+def clear_engines(graph: Path, target: Target, shapes: Shapes) -> bool:
+    """Delete the graph's cached TensorRT engines. False if it had none, so that they were not the fault."""
+    folder = _gpu_options(graph, target, shapes).get("trt_engine_cache_path")
+    if folder is None or not any(Path(folder).iterdir()):
+        return False
+    log.warning("the cached TensorRT engine of %s failed, so it is built again", graph.name)
+    shutil.rmtree(folder, ignore_errors=True)
+    return True
+
+
 @cache
 def _card() -> str:
     """The cards and driver. Finding one also loads the CUDA libraries that pip installed."""
@@ -125,6 +156,10 @@ def _card() -> str:
         card = subprocess.run(query, capture_output=True, text=True, check=True, timeout=30).stdout
     except (OSError, subprocess.SubprocessError) as error:
         raise ModelError(f"no NVIDIA GPU answers ({error})") from error
+    driver = card.rpartition(",")[2].strip()
+    major = driver.partition(".")[0]
+    if major.isdecimal() and int(major) < OLDEST_DRIVER:
+        raise ModelError(f"NVIDIA driver {driver} is too old: CUDA 13 needs {OLDEST_DRIVER} or later")
     os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
     ort.preload_dlls()
     return card
