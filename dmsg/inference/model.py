@@ -76,7 +76,7 @@ class Model:
         thread = DeviceThread(target) if precision == "float" else None
         self._files = files
         self._encoder = TextEncoder(files, manifest.text_dim, thread)
-        self._encode = lru_cache(CACHED_PROMPTS)(self._encoder.encode)
+        self.encode = lru_cache(CACHED_PROMPTS)(self._encoder.encode)
         self._prepare = open_session(package / PREPARE)
         self.sample = (
             LoopSampler(package / SAMPLER, self.samplers)
@@ -94,7 +94,7 @@ class Model:
 
     def prepare(self, text: str, count: int, *, cache: bool = False) -> Prompt:
         """Encode a prompt, and run the part of the network that is the same at each of `count` steps."""
-        encoded, steps = (self._encode if cache else self._encoder.encode)(text), self._steps(count)
+        encoded, steps = (self.encode if cache else self._encoder.encode)(text), self._steps(count)
         feed = {"times": steps.times, "prompt": encoded.vector[None]}
         if self.manifest.context_tokens:
             feed["tokens"] = fixed_tokens(encoded.tokens, self.manifest.context_tokens)[None]
