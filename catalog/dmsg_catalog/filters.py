@@ -1,43 +1,80 @@
 """A request's filter and attribute names, checked against a catalog."""
 
 import math
-from collections.abc import Mapping
+import reprlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from dmsg.errors import RequestError
 from dmsg_catalog.catalog import Catalog
-from dmsg_catalog.items.attributes import Condition, Value, convert
+from dmsg_catalog.items.attributes import Condition, Value, convert, day_number
+
+NAMES_LISTED = 30
+ALWAYS_SHOWN = ("id", "title")
 
 
 def conditions_of(catalog: Catalog, filter: Mapping[str, Any]) -> frozenset[Condition]:
-    return frozenset(_condition(catalog, *pair) for pair in filter.items())
+    named = ((attribute_name(catalog, "filter", given), wanted) for given, wanted in filter.items())
+    return frozenset(condition for name, wanted in named for condition in _conditions(catalog, name, wanted))
+
+
+def field_names(catalog: Catalog, fields: Sequence[str] | None) -> tuple[str, ...] | None:
+    """The attributes that a request's `fields` ask for. None stands for all."""
+    if fields is None:
+        return None
+    wanted = (given for given in fields if given not in ALWAYS_SHOWN or given in catalog.kinds)
+    return tuple(dict.fromkeys(attribute_name(catalog, "fields", given) for given in wanted))
 
 
 def attribute_name(catalog: Catalog, field: str, given: str) -> str:
-    if (name := catalog.attribute(given)) is None:
-        known = ", ".join(list(catalog.kinds)[:30]) or "none"
-        raise RequestError(field, f"the catalog has no attribute {given!r}; it has {known}")
-    return name
+    if (name := catalog.attribute(given)) is not None:
+        return name
+    for name in catalog.schema.withheld:
+        if name.casefold() == given.strip().casefold():
+            raise RequestError(
+                field,
+                f"the column {name!r} is private. To publish it, load the catalog's file again with "
+                f"--keep-column {name!r}, or with keep_column in an upload",
+            )
+    known = ", ".join(list(catalog.kinds)[:NAMES_LISTED]) or "none"
+    raise RequestError(field, f"the catalog has no attribute {reprlib.repr(given)}; it has {known}")
 
 
-def _condition(catalog: Catalog, given: str, wanted: Any) -> Condition:
-    name = attribute_name(catalog, "filter", given)
-    kind = catalog.kinds[name]
-    if isinstance(wanted, Mapping):
-        if kind not in ("number", "integer"):
-            raise RequestError("filter", f"{name} does not hold numbers: give a value or a list of values")
-        ends = {end: value for end, value in wanted.items() if value is not None}
-        if not ends or not set(wanted) <= {"min", "max"}:
-            raise RequestError("filter", f"a range for {name} takes min, max or both, and nothing else")
-        low = float(_value(name, "number", ends["min"])) if "min" in ends else -math.inf
-        high = float(_value(name, "number", ends["max"])) if "max" in ends else math.inf
+def _conditions(catalog: Catalog, name: str, wanted: Any) -> Iterator[Condition]:
+    if not isinstance(wanted, Mapping):
+        yield Condition(name, _values(catalog, name, wanted))
+        return
+    given = {word: value for word, value in wanted.items() if value is not None}
+    if not given or not set(wanted) <= {"min", "max", "not"}:
+        raise RequestError("filter", f"an object for {name} takes min, max or both, or not, and nothing else")
+    if "not" in given:
+        yield Condition(name, _values(catalog, name, given.pop("not")), negated=True)
+    if given:
+        low = _end(catalog, name, given["min"], last=False) if "min" in given else -math.inf
+        high = _end(catalog, name, given["max"], last=True) if "max" in given else math.inf
         if low > high:
             raise RequestError("filter", f"the min of {name} is above its max")
-        return Condition(name, low=low, high=high)
+        yield Condition(name, low=low, high=high)
+
+
+def _values(catalog: Catalog, name: str, wanted: Any) -> frozenset[Value]:
     values = wanted if isinstance(wanted, list | tuple | set) else [wanted]
     if not values:
         raise RequestError("filter", f"the list for {name} is empty: give a value, or leave {name} out")
-    return Condition(name, frozenset(_value(name, kind, value) for value in values))
+    return frozenset(_value(name, catalog.kinds[name], value) for value in values)
+
+
+def _end(catalog: Catalog, name: str, value: Any, *, last: bool) -> float:
+    """One end of a range."""
+    if catalog.kinds[name] in ("number", "integer"):
+        return float(_value(name, "number", value))
+    if not catalog.holds_dates(name):
+        raise RequestError(
+            "filter", f"{name} does not hold numbers or dates: give a value or a list of values"
+        )
+    if (day := day_number(str(value).strip(), last=last)) is None:
+        raise RequestError("filter", f"{name} takes a date such as 2024-01-31, not {reprlib.repr(value)}")
+    return day
 
 
 def _value(name: str, kind: str, value: Any) -> Value:

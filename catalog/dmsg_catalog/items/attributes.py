@@ -1,6 +1,7 @@
-"""Attribute columns: how they are stored, matched against a condition, and described."""
+"""Attribute columns: how they are stored and described, and the conditions that filter them."""
 
 import math
+import re
 import reprlib
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmsg_catalog.items.arrow import to_arrow, to_numpy, to_strings
-from dmsg_catalog.space import Mask, Rows
+from dmsg_catalog.items.arrow import to_arrow, to_numpy
 
 FEW_VALUES = 100  # a description lists an attribute's values up to this many
 Value = str | float | int | bool
 BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_ISO_DATE = re.compile(r"([12]\d{3})(?:-(0[1-9]|1[0-2])(?:-(0[1-9]|[12]\d|3[01])(?:[T ].*)?)?)?$", re.ASCII)
 TYPES = {
     "string": pa.large_string(),
     "list": pa.list_(pa.large_string()),
@@ -27,12 +28,13 @@ TYPES = {
 
 @dataclass(frozen=True)
 class Condition:
-    """An attribute is one of `values`, or else lies between `low` and `high`."""
+    """An attribute is one of `values`, or else lies between `low` and `high`. Dates go by `day_number`."""
 
     name: str
     values: frozenset[Value] | None = None
     low: float = -np.inf
     high: float = np.inf
+    negated: bool = False  # met by the items that would fail, those with no value among them
 
 
 def kind_of(column: pa.Array) -> str:
@@ -80,36 +82,12 @@ def unpack(column: pa.Array) -> pa.Array:
     return column.cast(TYPES[kind_of(column)])
 
 
-def members(column: pa.Array) -> tuple[Rows, pa.Array]:
-    """Every value in a packed column, and the row of each. Strings are in lower case."""
-    if kind_of(column) == "list":
-        parents = to_numpy(pc.list_parent_indices(column))
-        positions, values = members(column.flatten())
-        return parents[positions], values
-    positions, values = np.flatnonzero(to_numpy(column.is_valid())), column.drop_null()
-    return positions, pc.utf8_lower(unpack(values)) if kind_of(column) == "string" else values
-
-
-def matches(column: pa.Array, condition: Condition) -> Mask:
-    """Which rows of a packed column meet the condition. A list does when any of its members does."""
-    kind = kind_of(column)
-    if kind == "list":
-        found = np.zeros(len(column), np.bool_)
-        found[to_numpy(pc.list_parent_indices(column))[matches(column.flatten(), condition)]] = True
-        return found
-    present: Mask = to_numpy(column.is_valid())
-    if not present.any():
-        return present
-    if kind == "string":
-        wanted = pc.utf8_lower(to_strings([str(value) for value in condition.values or ()]))
-        hits = to_numpy(pc.is_in(pc.utf8_lower(column.dictionary), wanted).take(column.indices))
-    elif condition.values is not None:
-        hits = np.isin(to_numpy(column), list(condition.values))
-    else:
-        numbers = to_numpy(column)
-        hits = (numbers >= condition.low) & (numbers <= condition.high)
-    met: Mask = present & hits
-    return met
+def day_number(text: str, *, last: bool = False) -> int | None:
+    """An ISO date as a number, 20240131. "2024" is that year's first day, or its `last`."""
+    if not (date := _ISO_DATE.match(text)):
+        return None
+    year, month, day = date.groups()
+    return int(year + (month or ("12" if last else "01")) + (day or ("31" if last else "01")))
 
 
 def describe(kind: str, columns: list[pa.Array]) -> dict[str, Any]:
@@ -117,6 +95,10 @@ def describe(kind: str, columns: list[pa.Array]) -> dict[str, Any]:
     if kind in ("number", "integer"):
         ends = [end for column in columns for end in pc.min_max(column).as_py().values() if end is not None]
         return {"type": kind, "min": min(ends, default=None), "max": max(ends, default=None)}
+    if kind == "date":
+        texts = [text for column in columns for text in pc.unique(unpack(column)).drop_null().to_pylist()]
+        days = [text[:10] for text in texts if day_number(text)]
+        return {"type": kind, "min": min(days, default=None), "max": max(days, default=None)}
     values: set[Value] = set()
     for column in columns:
         if (counts := count_values(column)) is None:

@@ -9,9 +9,10 @@ from xxhash import xxh3_64
 from dmsg.errors import CatalogError
 from dmsg_catalog.build import key_chunks, version_id
 from dmsg_catalog.catalog import NO_ROWS, Catalog
-from dmsg_catalog.items.attributes import kind_of
-from dmsg_catalog.items.records import CHUNK, Records, join_records, make_records
+from dmsg_catalog.items.records import CHUNK, Records, make_records
 from dmsg_catalog.items.table import MAX_ITEMS
+from dmsg_catalog.products.joining import join_records
+from dmsg_catalog.products.product import read_product
 from dmsg_catalog.space import Floats, ItemSpace, Rows
 from dmsg_catalog.store.ledger import VersionInfo
 from dmsg_catalog.upserts import Fields, by_id, whole_items
@@ -51,8 +52,7 @@ def plan_edit(
     edited = np.setdiff1d(np.arange(len(base), old.row_count), dropped)
     fold = len(edited) + len(changed) > MAX_EDITED
     survivors = np.delete(np.arange(len(base)), removed) if fold else NO_ROWS
-    kinds = {name: kind_of(column) for name, column in new.attributes.items()}
-    records = join_records([(base, survivors), (last, edited - len(base)), (new, changed)], kinds)
+    records = join_records([(base, survivors), (last, edited - len(base)), (new, changed)])
 
     def keys() -> Iterator[Floats]:
         kept = np.concatenate([survivors, edited])
@@ -69,4 +69,6 @@ def plan_edit(
 
 def _same(old: Catalog, row: int, new: Records, at: int) -> bool:
     stored, local = old.locate(row)
-    return bool(stored.key_hashes[local] == new.key_hashes[at]) and stored.record(local) == new.record(at)
+    return bool(stored.key_hashes[local] == new.key_hashes[at]) and read_product(
+        stored, local
+    ) == read_product(new, at)

@@ -1,0 +1,160 @@
+"""One attribute as NumPy arrays, so that a request tests and groups values without Arrow or a scan."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dmsg_catalog.items.arrow import to_numpy
+from dmsg_catalog.items.attributes import Condition, Value, day_number, kind_of
+from dmsg_catalog.items.hashing import Hashes, hash_texts
+from dmsg_catalog.items.table import spread
+from dmsg_catalog.items.terms import CREDITS, finding_terms, whole
+from dmsg_catalog.space import Mask, Rows
+
+Numbers = NDArray[np.float64]
+EVERY = slice(None)
+Selection = Rows | slice  # some variants, or EVERY one
+DATE_SAMPLE = 50  # distinct values that decide whether a column holds dates
+
+
+@dataclass(frozen=True)
+class _Terms:
+    """The terms that find each distinct value of a column. Value v has those from starts[v] on."""
+
+    starts: Rows
+    hashes: Hashes
+    sorted_hashes: Hashes
+    sorted_values: Rows
+
+
+class Column:
+    """Its arrays are made at first use, and last as long as the records."""
+
+    def __init__(self, array: pa.Array, role: str | None) -> None:
+        self.array, self.role, self.kind = array, role, kind_of(array)
+        self.is_text = self.kind in ("string", "list")
+        self._members = array.values if self.kind == "list" else array
+
+    def warm(self) -> None:
+        self.groups(np.arange(min(1, len(self.array))))
+
+    @cached_property
+    def holds_dates(self) -> bool:
+        if self.kind != "string":
+            return False
+        values = self.array.dictionary[:DATE_SAMPLE].to_pylist()
+        days = [value for value in values if day_number(value) is not None]
+        return len(days) * 2 > len(values) and any("-" in value for value in days)
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        """NaN where there is none. A date is its `day_number`."""
+        if self.kind == "list":
+            return np.full(len(self.array), np.nan)
+        if self.kind == "string":
+            days = [*map(day_number, self.array.dictionary.to_pylist()), None]
+            return np.array(days, np.float64)[self._codes]
+        numbers: Numbers = to_numpy(self.array).astype(np.float64, copy=False)
+        return (
+            np.where(to_numpy(self.array.is_valid()), numbers, np.nan) if self.array.null_count else numbers
+        )
+
+    def meets(self, condition: Condition, variants: Selection) -> Mask:
+        """Leaves `negated` to the caller. A list meets a condition when any of its members does."""
+        if condition.values is None:
+            numbers = self.numbers[variants]
+            return (numbers >= condition.low) & (numbers <= condition.high)
+        if not self.is_text:
+            return np.isin(self.numbers[variants], list(condition.values))
+        wanted = self._values_found_by(condition.values)
+        if self.kind == "string":
+            return wanted[self._codes[variants]]
+        if isinstance(variants, slice):
+            met = np.zeros(len(self.array), np.bool_)
+            met[np.searchsorted(self._starts, np.flatnonzero(wanted[self._codes]), "right") - 1] = True
+            return met
+        positions, members = spread(self._starts, variants)
+        met = np.zeros(len(variants), np.bool_)
+        met[positions[wanted[self._codes[members]]]] = True
+        return met
+
+    def codes(self, variants: Rows) -> Hashes:
+        """The hash of each variant's value, or of its list's first member. 0 where it has none."""
+        codes = np.zeros(len(variants), np.uint64)
+        positions, hashes = self._wholes(variants)
+        codes[positions[::-1]] = hashes[::-1]
+        return codes
+
+    def groups(self, variants: Rows) -> tuple[Rows, Hashes]:
+        """A position in `variants` and a hash for each value held. A joint credit gives its members."""
+        if not (self.is_text and self.role in CREDITS):
+            return self._wholes(variants)
+        positions, values = self._held(variants)
+        starts = self._terms.starts
+        at, terms = spread(starts, values)
+        alone = starts[values + 1] - starts[values] == 1
+        members = alone[at] | (terms != starts[values][at])
+        return positions[at[members]], self._terms.hashes[terms[members]]
+
+    def value_hashed(self, code: np.uint64) -> Value | None:
+        """The value that `groups` gave this hash for, as filters compare it."""
+        if not self.is_text:
+            number = float((~code).view(np.float64))
+            return bool(number) if self.kind == "boolean" else int(number) if number.is_integer() else number
+        at = np.searchsorted(self._terms.sorted_hashes, code)
+        if at == len(self._terms.hashes) or self._terms.sorted_hashes[at] != code:
+            return None
+        terms = finding_terms(self.role, self._members.dictionary[self._terms.sorted_values[at]].as_py())
+        return terms[int(np.argmax(hash_texts(terms) == code))]
+
+    def _wholes(self, variants: Rows) -> tuple[Rows, Hashes]:
+        if self.is_text:
+            positions, values = self._held(variants)
+            return positions, self._terms.hashes[self._terms.starts[values]]
+        numbers = self.numbers[variants]
+        positions = np.flatnonzero(~np.isnan(numbers))
+        return positions, ~numbers[positions].view(np.uint64)  # inverted, since 0 stands for no value
+
+    def _held(self, variants: Rows) -> tuple[Rows, Rows]:
+        """A position in `variants` and a place in the dictionary for each text held."""
+        if self.kind == "list":
+            positions, members = spread(self._starts, variants)
+            return positions, self._codes[members]
+        codes = self._codes[variants]
+        positions = np.flatnonzero(codes < len(self._members.dictionary))
+        return positions, codes[positions]
+
+    def _values_found_by(self, wanted: frozenset[Value]) -> Mask:
+        """Over the dictionary, with one more place for no value."""
+        terms, hashes = self._terms, hash_texts(whole(self.role, str(value)) for value in wanted)
+        firsts, ends = (np.searchsorted(terms.sorted_hashes, hashes, side) for side in ("left", "right"))
+        found = np.zeros(len(terms.starts), np.bool_)
+        for first, end in zip(firsts[firsts < ends].tolist(), ends[firsts < ends].tolist(), strict=True):
+            found[terms.sorted_values[first:end]] = True
+        return found
+
+    @cached_property
+    def _starts(self) -> Rows:
+        return to_numpy(self.array.offsets)
+
+    @cached_property
+    def _codes(self) -> NDArray[Any]:
+        """Each text's place in the dictionary. No value is one past its end."""
+        codes = to_numpy(self._members.indices)
+        if not self._members.null_count:
+            return codes
+        return np.where(to_numpy(pc.is_valid(self._members)), codes, np.int32(len(self._members.dictionary)))
+
+    @cached_property
+    def _terms(self) -> _Terms:
+        terms = [finding_terms(self.role, value) for value in self._members.dictionary.to_pylist()]
+        sizes = np.fromiter(map(len, terms), np.int64, len(terms))
+        hashes = hash_texts(term for some in terms for term in some)
+        order = np.argsort(hashes)
+        values = np.repeat(np.arange(len(terms)), sizes)
+        return _Terms(np.concatenate([[0], np.cumsum(sizes)]), hashes, hashes[order], values[order])

@@ -1,0 +1,90 @@
+"""Which of a product's variants suits a request."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pyarrow.compute as pc
+
+from dmsg_catalog.items.arrow import to_arrow, to_numpy, to_strings
+from dmsg_catalog.items.attributes import Condition
+from dmsg_catalog.items.records import Records
+from dmsg_catalog.items.table import owners_of, spread
+from dmsg_catalog.items.texts import as_lines, side_by_side
+from dmsg_catalog.space import Mask, Rows
+
+_WORD = re.compile(r"\w+(?:['\u2019.]\w+)*")  # keeps "men's" whole, so that it is not the size S
+_SPELLINGS = {"small": "s", "medium": "m", "large": "l", "gray": "grey", "remastered": "remaster"}
+NAMED = 1_000  # the score of a variant that is asked for by its id: more than any words can give
+
+
+@dataclass(frozen=True)
+class _Labels:
+    """A variant's label is its options and what its title adds to the product's. Many share one."""
+
+    of_variant: Rows
+    count: int
+    with_word: dict[str, Rows]
+
+
+_labels: WeakKeyDictionary[Records, _Labels] = WeakKeyDictionary()
+
+
+def words_of(text: str) -> set[str]:
+    return {_SPELLINGS.get(word, word) for word in _WORD.findall(text.casefold())}
+
+
+def best_variants(
+    records: Records, rows: Rows, conditions: frozenset[Condition], words: set[str], named: Rows
+) -> tuple[Rows, Mask]:
+    """Each row's variant, and whether the request singled it out from the others for sale.
+
+    The order of merit: for sale and passing, `named`, sharing most words, cheapest, first in the file.
+    """
+    if not records.has_variants or not len(rows):
+        return rows, np.isin(rows, named) if len(named) else np.zeros(len(rows), np.bool_)
+    positions, variants = spread(records.starts, rows)
+    available = records.available[variants]
+    scores = _shared_words(labels_of(records), words, variants)
+    if len(named):
+        scores += NAMED * np.isin(variants, named)
+    scores[~(records.offered(conditions, variants) if conditions else available)] = -1
+    price = records.columns.get(records.schema.roles.get("price", ""))
+    prices = np.zeros(len(variants)) if price is None or price.is_text else price.numbers[variants]
+    firsts = np.searchsorted(positions, np.arange(len(rows)))
+    best = np.lexsort((prices, ~available, -scores, positions))[firsts]
+    worst = np.minimum.reduceat(np.where(available, scores, NAMED - 1), firsts)
+    return variants[best], scores[best] > worst
+
+
+def _shared_words(labels: _Labels, words: set[str], variants: Rows) -> Rows:
+    shared = np.zeros(labels.count, np.int16)
+    for word in words & labels.with_word.keys():
+        shared[labels.with_word[word]] += 1
+    return shared[labels.of_variant[variants]]
+
+
+def labels_of(records: Records) -> _Labels:
+    if (labels := _labels.get(records)) is None:
+        labels = _labels[records] = _make_labels(records)
+    return labels
+
+
+def _make_labels(records: Records) -> _Labels:
+    owners = owners_of(records.starts)
+    rivals = np.flatnonzero(np.diff(records.starts)[owners] > 1)
+    titles = records.variant_titles.take(to_arrow(rivals)).to_pylist()
+    stems = records.titles.take(to_arrow(owners[rivals])).to_pylist()
+    added = [(title or "").removeprefix(stem) for title, stem in zip(titles, stems, strict=True)]
+    options = [records.attributes[name] for name in records.schema.options if name in records.attributes]
+    parts = [as_lines(option.take(to_arrow(rivals))) for option in options]
+    coded = pc.dictionary_encode(side_by_side([to_strings(added), *parts], " "))
+    with_word = defaultdict(list)
+    for code, label in enumerate(coded.dictionary.to_pylist()):
+        for word in words_of(label):
+            with_word[word].append(code)
+    of_variant = np.full(len(owners), len(coded.dictionary), np.int32)
+    of_variant[rivals] = to_numpy(coded.indices)
+    return _Labels(of_variant, len(coded.dictionary) + 1, {w: np.array(c) for w, c in with_word.items()})

@@ -1,0 +1,200 @@
+"""What a column's name says. Every pattern here matches the whole of a name's `key` or `meaning`."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+Ranks = list[re.Pattern[str]]
+LONGEST_NAME = 200  # characters that are looked at
+
+
+def ranks(*patterns: str) -> Ranks:
+    """Best first."""
+    return [re.compile(pattern) for pattern in patterns]
+
+
+_THING = "(item|product|produit|producto|produkt|article|artikel|listing|entity|track|song)"
+TITLES = ranks(
+    "title",
+    f"{_THING} ?(title|name)|post title",
+    "name|display name",
+    "titel|titre|titulo|titolo|tytul|nom|nombre|nome|naam|namn|navn|nazwa|nazev|(artikel)?bezeichnung"
+    "|название|наименование|商品名|商品名称|名称|标题|タイトル|상품명",
+    "song|track",
+)
+LAST_TITLES = ranks(
+    r"[\w ]+ (title|name)|(title|name) \w\w( \w\w)?",
+    "product|item|article|artikel|produkt|produit|producto|designation|libelle",
+    "album( name| title)?",
+    "((item|product) )?description|text",
+    "artist( name)?",
+)
+IDS = ranks(
+    "(g )?id|object ?id",
+    "seller ?sku",
+    f"({_THING}|book|movie) ?id|persistent id|identifier|uuid|guid",
+    "(spotify )?track uri|spotify (track )?(id|uri)|uri|release ?id",
+    "(url )?handle|handle ?id",
+)
+# Shops leave these blank for some items.
+STOCK_CODES = ranks(
+    f"({_THING} ?)?sku|stock ?code|internal reference|default code",
+    f"(?!track|song)({_THING}|order|part|bestell|art) ?(number|nummer|no|nr|code)|reference|артикул",
+    "code|slug",
+)
+# These serve only where every item has one of its own.
+LAST_IDS = ranks(
+    r"[\w ]+ id", "variant sku", "asin ?1?", "gtin", "ean", "upc", "isbn ?(13)?", "barcode", "isrc", "key"
+)
+VECTORS = ranks("((item|product|track) )?(vector|embedding|latent)s?")
+GROUPS = ranks(
+    "(g )?item ?group( id)?|(variant|variation) group( id)?",
+    "parent( product| item)?( id| sku| asin)?|(style|master) (id|sku|code|number)|main ?number",
+    "(product )?group (id|code)",
+    "(url )?handle|product id",
+    "group",
+)
+
+_CURRENCY = "usd|eur|gbp|cad|aud|nzd|chf|jpy|cny|inr|brl|mxn|sek|nok|dkk|pln|czk"
+_UNIT = "k?g|grams|lbs?|oz|[cm]?m|in|inches|ft|m?l|ms|s|secs?|seconds|mins?|minutes|hours|w|v|gb|tb|mah|kcal"
+_LANGUAGE = "en|de|fr|es|it|nl|pl|pt|sv|da|cs|ja|zh|english"
+_TAX = "(with |inc |incl |including |ex |excl |excluding )(vat|tax)|tax (included|excluded)|gross|brutto"
+_HARMLESS = f"{_CURRENCY}|{_UNIT}|{_LANGUAGE}|{_TAX}|html|x y z|required|optional|non editable"
+_OWNER = (
+    "g|google shopping|product|item|variants?|track|song|book|movie|film|recipe|fields|attributes?|details"
+    "|specs|specifications|properties|options|dimensions|audio features|node|main|primary"
+)
+_PREFIX = re.compile(rf"^(({_OWNER}) )+")
+_SUFFIX = re.compile(rf"( ({_HARMLESS}|names?|values?|amount|text))+$")
+
+# The roles of attributes. Unlike the patterns above, these and DESCRIPTIVE match a name's `meaning`.
+ROLE_NAMES = {
+    "price": ranks(
+        "price|current price|preis|prix|precio|prezzo|preco|prijs|pris|cena|цена|価格|价格|가격",
+        "(regular|selling|sell|sales|final|actual|shop|start|our) price|verkaufspreis|vk( preis)?"
+        "|prix (ttc|de vente)|pvp|prices? (regular|current)",
+        "(list|retail|unit) ?price",
+        "(sale|special|offer|discount(ed)?) price",
+    ),
+    "sale_price": ranks("(sale|special|offer|discounted) price"),
+    "sku": ranks("sku|(seller|code) sku|stock ?code"),
+    "category": ranks(
+        "type",
+        "categor(y|ies)( path| tree)?|kategorien?|categorias?|kategoria|категория|catégorie|categorie",
+        "genres?|artist genres|listed in",
+        "(master|google product|fb product) category|department|collections?|section|aisle|kind|cuisine",
+    ),
+    "brand": ranks(
+        "brands?|marke|marque|marca|merk|marka|бренд", "vendor|manufacturer|hersteller|make|maker|designer"
+    ),
+    "tags": ranks("tags?", "keywords|search keywords|moods?|themes|subjects|topics"),
+    "description": ranks(
+        "description|body|beschreibung|descripcion|descrizione|descricao|opis|popis|omschrijving|описание",
+        "(short|long|full) ?description|summary|overview|synopsis|plot|abstract|about|blurb|excerpt",
+    ),
+    "colour": ranks("(base )?colou?rs?|farbe|couleur|colore|cor|kleur|kolor|barva|farg|цвет"),
+    "size": ranks("sizes?|grosse|groesse|taille|talla|taglia|maat|rozmiar|velikost|размер"),
+    "gender": ranks("gender|sex|geschlecht"),
+    "image": ranks(
+        "(image|img|picture|photo|bild)s?( src| url| link)?s?( 1)?|imageurl|(base|featured) image( url)?",
+        "(thumbnail|cover|poster|artwork|album images?|small image)( image| art)?( url| link)?|image ?1",
+    ),
+    "link": ranks(
+        "link|url|permalink|href|page url|web url|online store url|external urls? spotify", "url key"
+    ),
+    "artist": ranks(
+        "artists?", "performers?|interpret|kunstler|artiste|artista|singers?|band", "album artists?"
+    ),
+    "author": ranks("authors?|autor|auteur|autore|writers?|written by"),
+    "album": ranks("album( title)?"),
+    "year": ranks(
+        "year|jahr|annee|ano|anno|rok|год",
+        "(album |album release |release |(original )?publication |published |start |model )year"
+        "|year (published|released|of (release|publication))|released|vintage",
+    ),
+    "date": ranks(
+        "(album )?(release|publication|published|publish|air) date|released|date (published|released)",
+        "date|datum|(date )?added|added at|published at|created( at)?|launch date",
+    ),
+}
+# Columns with no role that say what a thing is. They join its text.
+TELLING = re.compile("sub ?categor(y|ies)|sub ?genres?|genres?|article type|moods?|styles?|materials?|fabric")
+# Columns with no role that a shop or a library shows to anyone.
+DESCRIPTIVE = re.compile(
+    f"{TELLING.pattern}|subtitle|original title|series|edition|format|binding|publisher|(record )?label"
+    "|composer|directors?|cast|actors|narrator|languages?( code)?|country( of origin)?|origin|region"
+    "|pattern|fit|finish|shape|scent|flavou?r|occasion|season|usage|age( group| range| rating)?|audience"
+    "|condition|model( number)?|features|highlights?|ingredients|allergens|diet(ary)?|tasting notes|care"
+    "|vegan|vegetarian|organic|gluten free|waterproof|handmade|abv|grape|variety|roast|calories|servings"
+    "|level|difficulty|platform|compatibility|warranty|capacity|volume|power|voltage|wattage|battery life"
+    "|(internal )?storage|memory|ram|screen size|resolution|processor|pack size|room|sport|activity"
+    "|(net |shipping )?weight( unit)?|grams|gewicht|poids|width|height|length|depth|diameter|dimensions"
+    "|((average|avg|star|user|imdb|content) )?ratings?( rate| average)?|stars|vote (average|count)"
+    "|(ratings?|reviews?) count|(number of|num) (ratings|reviews|pages)|pages|page count|popularity"
+    "|duration|run ?time|(total|prep|cook) time|time|minutes|tempo|bpm|key|mode|time signature|explicit"
+    "|energy|danceability|valence|loudness|acousticness|instrumentalness|liveness|speechiness|decade"
+    "|(disc )?number|preview url|isrc|barcode|ean(13)?|upc( ean)?|gtin|isbn ?(10|13)?|asin|mpn"
+    "|(compare at|was|original|old) price|msrp|rrp|uvp|currency( code)?|(is )?(new|featured|(on )?sale)"
+    "|bestseller|free shipping|(shipping|delivery) (cost|time)|additional image link|image alt|option ?\\d"
+)
+OPTIONS = re.compile(r"option ?\d|materials?|pattern|styles?|finish|scent|flavou?r|format|capacity|storage")
+LISTS = re.compile(r"\b(tags|genres|categories|keywords|collections|moods|materials|themes|subjects|ids)$")
+ALWAYS_TEXT = re.compile(
+    r"\b(sku|barcode|ean\d*|upc|gtin|isbn\d*|asin\d*|mpn|zip|postcode|postal code|phone|version"
+    r"|name|title|artist|album|brand|vendor)$"
+)
+
+# Words that make "... name" and "... id" describe something other than the item.
+_OTHER = re.compile(
+    r"\b(album|artists?|attribute\d*|author|billing|brand|buyer|category|channel|collection|colou?r|contact"
+    r"|customer|download|file|first|genre|group|image|internal|label|language|last|manufacturer|meta"
+    r"|option\d*|owner|page|parent|playlist|seller|seo|shipping|shop|store|supplier|tax|type|user|vendor"
+    r"|youtube)\b"
+)
+_BRACKETS = re.compile(r"\([^()]*\)|\[[^][]*\]")
+
+
+def _words(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", spaced.casefold()))
+    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", plain)))
+
+
+def key(name: str) -> str:
+    """A name as plain lower-case words: "Artist Name(s)", "artistName" and "ARTIST_NAME" are one."""
+    return _key(name[:LONGEST_NAME])
+
+
+@lru_cache(4_096)
+def _key(name: str) -> str:
+    return _words(_BRACKETS.sub("", name) or name)
+
+
+def meaning(name: str) -> str:
+    """A name without the words that change nothing: "Variant Price (USD)" is "price".
+
+    Any other word stays, in brackets too, so that "Price (wholesale)" is not taken for the price.
+    """
+    return _meaning(name[:LONGEST_NAME])
+
+
+@lru_cache(4_096)
+def _meaning(name: str) -> str:
+    return "" if name.startswith("_") else _SUFFIX.sub("", _PREFIX.sub("", _words(name)))
+
+
+def ranked(names: Iterable[str], patterns: Ranks) -> Iterator[list[str]]:
+    """The names of each rank that has any, best first."""
+    keys = {name: key(name) for name in names}
+    for rank in patterns:
+        loose = rank.pattern.startswith(r"[\w ]+")
+        found = [name for name, k in keys.items() if rank.fullmatch(k) and not (loose and _OTHER.search(k))]
+        if found:
+            yield found
+
+
+def named_for(role: str, names: Iterable[str]) -> list[str]:
+    """The names that fit an attribute's role, best first."""
+    meanings = {name: meaning(name) for name in names}
+    return [name for rank in ROLE_NAMES[role] for name in meanings if rank.fullmatch(meanings[name])]
