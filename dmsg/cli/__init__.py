@@ -7,24 +7,12 @@ import click
 
 from dmsg.errors import DmsgError
 
-COMMANDS = ("serve", "generate", "catalog", "data", "train", "export", "evaluate", "fetch-encoder")
-EXTRAS = {
-    **dict.fromkeys(
-        (
-            "torch",
-            "sentence_transformers",
-            "onnx",
-            "onnxscript",
-            "gensim",
-            "bm25s",
-            "matplotlib",
-            "scipy",
-            "sklearn",
-            "transformers",
-        ),
-        "train",
-    ),
-}
+COMMANDS = ("serve", "generate", "catalog", "data", "train", "export", "evaluate", "report", "fetch-encoder")
+EXTRA_MODULES = (
+    *("duckdb", "matplotlib", "scipy"),
+    *("torch", "sentence_transformers", "transformers", "onnxscript", "gensim", "sklearn"),
+)
+REPORT_COMMANDS = ("report", "data")  # the [report] extra is enough for these
 
 
 class Commands(click.Group):
@@ -45,8 +33,9 @@ class Commands(click.Group):
         except (DmsgError, OSError) as error:
             raise click.ClickException(str(error)) from error
         except ModuleNotFoundError as error:
-            if (extra := EXTRAS.get((error.name or "").partition(".")[0])) is None:
+            if (error.name or "").partition(".")[0] not in EXTRA_MODULES:
                 raise
+            extra = "report" if ctx.invoked_subcommand in REPORT_COMMANDS else "train"
             raise click.ClickException(
                 f"this command needs {error.name}, from the [{extra}] extra: "
                 f'run `pip install ".[{extra}]"` in a clone of DMSG'

@@ -1,4 +1,4 @@
-"""`dmsg data`: turn orders or a public data set into a data directory, or check one of your own."""
+"""`dmsg data`: make a data directory from orders, an event log or a public data set, or check one."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -8,8 +8,16 @@ from typing import Any
 
 import click
 
+from dmsg.cli.report import since_option
 from dmsg.training.data import bundlerec, lastfm, mpd, orders
-from dmsg.training.data.directory import SPLITS, read_dataset, staging
+from dmsg.training.data.directory import (
+    SPLITS,
+    SourceSlate,
+    read_dataset,
+    split_in_time,
+    staging,
+    write_dataset,
+)
 from dmsg.training.data.order_lines import OrderColumns, read_order_lines
 
 out_option = click.option(
@@ -33,6 +41,7 @@ def command() -> None:
     \b
     Examples:
       dmsg data orders orders.csv --catalog products.csv --out data/orders
+      dmsg data events events --out data/clicks
       dmsg data bundlerec --out data/bundles
       dmsg data mpd --from spotify_million_playlist_dataset.zip --limit 100000 --out data/mpd
       dmsg data check my-slates
@@ -61,6 +70,32 @@ def orders_command(file: Path, out: Path, force: bool, before: datetime | None, 
     given = OrderColumns(*(options.pop(f"{part}_column") for part in ("order", "item", "name", "date")))
     lines = read_order_lines(file, given)
     _import(partial(orders.import_orders, lines, before=before, tell=click.echo), out, force)
+
+
+@command.command("events")
+@click.argument("events")
+@out_option
+@force_option
+@since_option
+def events_command(events: str, out: Path, force: bool, since: datetime | None) -> None:
+    """What people clicked, added and bought, from the log that `dmsg serve --events EVENTS` writes."""
+    from dmsg_service.events.database import open_database
+    from dmsg_service.events.engagement import COLUMNS, find_engagement
+
+    with open_database(events, COLUMNS, since) as database:
+        for warning in database.warnings:
+            click.echo(f"Warning: {warning}", err=True)
+        found = find_engagement(database)
+        splits = split_in_time(found.count)
+        slates = (
+            SourceSlate(split, prompt, [item for item in dict.fromkeys(ids) if item in found.titles])
+            for split, (prompt, ids) in zip(splits, found.choices, strict=True)
+        )
+        _import(
+            partial(write_dataset, header=("id", "title"), items=found.titles.items(), slates=slates),
+            out,
+            force,
+        )
 
 
 @command.command("bundlerec")
