@@ -10,7 +10,7 @@ from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.index.keys import STORED
 from dmsg_catalog.items.records import CHUNK, Records, make_records
 from dmsg_catalog.items.table import MAX_ITEMS, Items
-from dmsg_catalog.segment import make_segment
+from dmsg_catalog.segment import make_listing, make_segment
 from dmsg_catalog.space import Floats, ItemSpace, Progress, silent
 
 EMBED_BATCH = 512  # items between two reports of progress
@@ -20,19 +20,17 @@ def build_catalog(items: Items, space: ItemSpace) -> Catalog:
     """A catalog in memory, with no store."""
     records = checked_records(items, space.latent_dim)
     keys = np.concatenate(list(key_chunks(records, items.latents, space)))
-    return Catalog(version_id(space.id, records), [make_segment(records, keys, space.latent_dim)])
+    return Catalog(version_id(records), [make_segment(make_listing(records), keys, space.latent_dim)])
 
 
 def catalog_from_keys(items: Items, keys: Floats, space_id: str, latent_dim: int) -> Catalog:
-    """The same, from keys that are at hand."""
+    """The same, from keys that are at hand. Such keys belong to no model, so `space_id` names the version."""
     records = checked_records(items, latent_dim)
-    return Catalog(
-        version_id(space_id, records), [make_segment(records, _stored(keys, records.ids), latent_dim)]
-    )
+    return Catalog(space_id, [make_segment(make_listing(records), _stored(keys, records.ids), latent_dim)])
 
 
-def version_id(space_id: str, records: Records) -> str:
-    return xxh3_64(space_id.encode() + records.digest()).hexdigest()[:12]
+def version_id(records: Records) -> str:
+    return xxh3_64(records.digest()).hexdigest()[:12]
 
 
 def checked_records(items: Items, latent_dim: int) -> Records:

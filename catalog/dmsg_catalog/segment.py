@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from dmsg_catalog.index.exact import EXACT_LIMIT, ExactIndex
 from dmsg_catalog.index.keys import STORED, KeyFile, Keys
@@ -13,49 +13,73 @@ from dmsg_catalog.space import Floats, ItemSpace, Progress, silent
 if TYPE_CHECKING:  # FAISS is slow to import, and small catalogs do without it
     from dmsg_catalog.index.approximate import ApproximateIndex
 
+Index: TypeAlias = "ExactIndex | ApproximateIndex"
 RECORDS, KEYS = "records.arrow", "keys.f16"
 
 
 @dataclass(frozen=True, eq=False)
-class Segment:
+class Listing:
+    """The part of a segment that no model has a hand in, and that all models share."""
+
     records: Records
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    listing: Listing
     keys: Keys
-    index: "ExactIndex | ApproximateIndex"
+    index: Index
     latent_dim: int
+
+    @property
+    def records(self) -> Records:
+        return self.listing.records
 
     def __len__(self) -> int:
         return len(self.records)
 
 
-def make_segment(records: Records, keys: Keys, latent_dim: int, progress: Progress = silent) -> Segment:
-    """Choose the index from the size."""
-    if len(records) <= EXACT_LIMIT:
-        whole = keys[:]
-        return Segment(records, whole, ExactIndex(whole, latent_dim), latent_dim)
-    from dmsg_catalog.index.fitting import build_index
-
-    return Segment(records, keys, build_index(keys, latent_dim, progress), latent_dim)
+def make_listing(records: Records) -> Listing:
+    return Listing(records)
 
 
-def write_segment(
-    folder: Path, records: Records, keys: Iterable[Floats], space: ItemSpace, progress: Progress
-) -> Segment:
-    """The keys go to disk as they come, and the index is built from there."""
+def write_listing(folder: Path, records: Records) -> None:
     records.write(folder / RECORDS)
+
+
+def read_listing(folder: Path) -> Listing:
+    return Listing(read_records(folder / RECORDS))
+
+
+def make_segment(listing: Listing, keys: Floats, latent_dim: int) -> Segment:
+    return Segment(listing, keys, _make_index(keys, latent_dim), latent_dim)
+
+
+def write_keys(folder: Path, keys: Iterable[Floats], space: ItemSpace, progress: Progress) -> Index:
+    """The keys go to disk as they come, and the index is built from there."""
     with (folder / KEYS).open("wb") as file:
         for chunk in keys:
             file.write(chunk.astype(STORED).data)
-    segment = make_segment(records, KeyFile(folder / KEYS, space.key_dim), space.latent_dim, progress)
-    if not isinstance(segment.index, ExactIndex):
-        segment.index.write(folder)
-    return segment
+    index = _make_index(KeyFile(folder / KEYS, space.key_dim), space.latent_dim, progress)
+    if not isinstance(index, ExactIndex):
+        index.write(folder)
+    return index
 
 
-def read_segment(folder: Path, space: ItemSpace) -> Segment:
+def read_segment(folder: Path, listing: Listing, space: ItemSpace) -> Segment:
     """The result holds its files open, so it outlives their removal."""
-    records, keys = read_records(folder / RECORDS), KeyFile(folder / KEYS, space.key_dim)
-    if len(records) <= EXACT_LIMIT:
-        return make_segment(records, keys, space.latent_dim)
+    keys = KeyFile(folder / KEYS, space.key_dim)
+    if len(keys) <= EXACT_LIMIT:
+        return make_segment(listing, keys[:], space.latent_dim)
     from dmsg_catalog.index.approximate import read_index
 
-    return Segment(records, keys, read_index(folder, keys, space), space.latent_dim)
+    return Segment(listing, keys, read_index(folder, keys, space), space.latent_dim)
+
+
+def _make_index(keys: Keys, latent_dim: int, progress: Progress = silent) -> Index:
+    """Choose the index from the size."""
+    if len(keys) <= EXACT_LIMIT:
+        return ExactIndex(keys[:], latent_dim)
+    from dmsg_catalog.index.fitting import build_index
+
+    return build_index(keys, latent_dim, progress)

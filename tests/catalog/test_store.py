@@ -28,6 +28,7 @@ from tests.catalog.toys import SPACE, contents, ids, items_of, shop, slate, toy_
 from tests.s3 import s3_server
 
 ROOT = Path(__file__).parents[2]
+PARTS = 2  # folders that a version writes: its items, and its keys
 
 
 @pytest.fixture(scope="module")
@@ -59,8 +60,13 @@ def folders(store):
     return set(store._files.written())
 
 
+def stored_file(store, version, name):
+    [path] = Path(store.location).glob(f"versions/{version}-*/{name}")
+    return path
+
+
 def python(code, *args):
-    imports = "import sys; from catalog.store import Store; from tests.catalog.toys import *\n"
+    imports = "import sys; from dmsg import Store; from tests.catalog.toys import *\n"
     return [sys.executable, "-c", imports + code, *args]
 
 
@@ -84,20 +90,20 @@ def test_build_activate_rollback_and_prune(store):
     assert slate(serving) == slate(build_catalog(shop(20, "b"), SPACE))
 
 
-def test_a_version_is_named_by_its_items_and_space(local):
+def test_a_version_is_named_by_its_items(local):
     items = shop(50)
     version = local.build(items, SPACE).version
     pieces = pa.concat_tables([items.attributes[:7], items.attributes[7:]])
     assert local.build(replace(items, attributes=pieces), SPACE).version == version
     assert build_catalog(items, SPACE).version == version
-    assert len(folders(local)) == 1
+    assert build_catalog(items, toy_space("other")).version == version
+    assert len(folders(local)) == PARTS
     others = [
         replace(items, attributes=items.attributes.take([1, 0, *range(2, 50)]).select([n])) for n in range(4)
     ]
     others += [replace(items, attributes=items.attributes.select([n])) for n in range(4)]
     others.append(replace(items, table=items.table.set_column(1, "title", items.table["id"])))
-    names = {version, build_catalog(items, toy_space("other")).version}
-    assert len(names | {build_catalog(other, SPACE).version for other in others}) == 11
+    assert len({version} | {build_catalog(other, SPACE).version for other in others}) == 10
 
 
 def test_a_rebuild_embeds_only_what_changed(store):
@@ -109,21 +115,15 @@ def test_a_rebuild_embeds_only_what_changed(store):
     assert slate(store.open(SPACE)) == slate(build_catalog(items, SPACE))
 
 
-def test_unusable_items_and_spaces_are_refused(local, monkeypatch):
-    local.build(shop(5), SPACE)
-    other = toy_space("other")
-    with pytest.raises(CatalogError, match=r"another model's item space.*dmsg catalog build"):
-        local.open(other)
-    newer = local.build(shop(5), other).version
-    with pytest.raises(CatalogError, match="another model's"):
-        local.rollback(other)
+def test_unusable_items_are_refused(local, monkeypatch):
+    before = local.build(shop(5), SPACE).version
     twice = replace(shop(2), table=shop(2).table.take([0, 0]))
     with pytest.raises(CatalogError, match="'i0' is given to two items"):
         local.build(twice, SPACE)
     monkeypatch.setattr(build, "MAX_ITEMS", 4)
     with pytest.raises(CatalogError, match="from 1 to 4 items"):
         local.build(shop(5), SPACE)
-    assert local.active() == newer
+    assert local.active() == before
 
 
 @pytest.mark.parametrize("name", ["keys.f16", "records.arrow"])
@@ -132,7 +132,7 @@ def test_a_damaged_version_is_refused_until_it_is_built_again(local, name, damag
     bad, good = (local.build(shop(20, prefix), SPACE) for prefix in "ab")
     serving = local.open(SPACE, bad.version)
     before = slate(serving)
-    path, other = (Path(local.location, "versions", info.base.folder, name) for info in (bad, good))
+    path, other = (stored_file(local, info.version, name) for info in (bad, good))
     data = path.read_bytes()
     path.unlink()
     if damage != "delete":
@@ -143,7 +143,7 @@ def test_a_damaged_version_is_refused_until_it_is_built_again(local, name, damag
         lambda: local.activate(bad.version),
         local.rollback,
     ):
-        with pytest.raises(CatalogError, match=f"damaged.*{name}"):
+        with pytest.raises(StoreError, match=f"damaged.*{name}"):
             attempt()
     assert (local.active(), slate(serving)) == (good.version, before)
     local.build(shop(20, "a"), SPACE)
@@ -152,13 +152,13 @@ def test_a_damaged_version_is_refused_until_it_is_built_again(local, name, damag
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format": 2}, "format"), ({"history": ["unknown"]}, "damaged"), ({"versions": 3}, "damaged")],
+    [({"format": 3}, "upgrade"), ({"history": ["unknown"]}, "damaged"), ({"versions": 3}, "damaged")],
 )
 def test_an_unreadable_ledger_is_never_overwritten(local, change, message):
     local.build(shop(5), SPACE)
     path = Path(local.location, "store.json")
     path.write_text(text := json.dumps(json.loads(path.read_text()) | change))
-    with pytest.raises(CatalogError, match=message):
+    with pytest.raises(StoreError, match=message):
         local.build(shop(6), SPACE)
     assert path.read_text() == text
 
@@ -175,7 +175,7 @@ def test_writers_at_once_lose_nothing(store):
         built = set(pool.map(write, "xyz"))
     assert len(store.open(SPACE)) == 5 + 12
     assert built < {info.version for info in store.versions()}
-    assert folders(store) == {part.folder for info in store.versions() for part in info.parts}
+    assert folders(store) == store.ledger().folders()
 
 
 def test_a_kill_at_any_write_leaves_the_old_version_or_the_new(local, monkeypatch):
@@ -189,6 +189,8 @@ edit, build = lambda: store.edit([], ["i1"], SPACE), lambda: store.build(shop(9)
 for work in (edit, build, lambda: store.prune(0)):
     for fatal in itertools.count():
         before = len(store.open(SPACE))
+        if work is build and before == 4:
+            store.prune(0)  # or the next child would skip what the last one stored
         if not os.fork():
             calls = itertools.count()
             def die(event, args):
@@ -208,11 +210,11 @@ for work in (edit, build, lambda: store.prune(0)):
     assert done.returncode == 0, done.stderr
     outcomes = set(done.stdout.splitlines())
     assert {"5 5 True", "5 4 True", "4 4 True", "4 9 True", "9 9 False"} <= outcomes
-    assert len(folders(local)) > 1
+    assert len(folders(local)) > PARTS
     later = time.time() + 2 * 3_600
     monkeypatch.setattr(time, "time", lambda: later)
     local.prune(0)
-    assert len(folders(local)) == 1
+    assert len(folders(local)) == PARTS
 
 
 @pytest.mark.parametrize("room", [100, 1_500, 9_000])
@@ -235,7 +237,7 @@ def test_many_edits_neither_fill_the_store_nor_lose_the_way_back(local, monkeypa
     monkeypatch.setattr(ledger, "MAX_HISTORY", 4)
     first, second = (local.build(shop(30, prefix), SPACE).version for prefix in "ab")
     edits = [local.edit([], [f"b{row}"], SPACE).version for row in range(12)]
-    assert len(folders(local)) == 2 + 3
+    assert len(folders(local)) == (2 + 3) * PARTS
     assert [local.rollback().version for _ in range(4)] == [edits[-2], edits[-3], second, first]
 
 
@@ -270,7 +272,7 @@ def test_files_are_cached_by_content(tmp_path, monkeypatch):
     assert contents(open_file(path, space))["2"][0] == "Pot"
     assert embedded == ["Mug", "Pan", "Cup", "Wok", "Pot"]
     [cache] = (tmp_path / "cache").glob("*/catalogs")
-    assert len(folders(Store(cache))) == 2
+    assert len(folders(Store(cache))) == 2 * PARTS
 
     (cache / "store.json").write_text("{")
     assert len(open_file(path, space)) == 2
@@ -284,7 +286,7 @@ def test_files_are_cached_by_content(tmp_path, monkeypatch):
 def test_s3_damage_and_refusals(s3, monkeypatch):
     store = Store(s3.url("damaged"))
     info = store.build(shop(5), SPACE)
-    s3.client().put(f"damaged/versions/{info.base.folder}/keys.f16", b"other bytes")
+    s3.client().put(f"damaged/versions/{info.base.folder}/records.arrow", b"other bytes")
     with pytest.raises(CatalogError, match="checksum"):
         store.open(SPACE)
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong-secret")

@@ -3,8 +3,10 @@
 import logging
 import shutil
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 
+import orjson
 from platformdirs import user_cache_path
 from xxhash import xxh3_128
 
@@ -13,7 +15,7 @@ from dmsg_catalog.build import build_catalog
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.reading import AUTOMATIC, READER_VERSION, Columns, read_items
 from dmsg_catalog.space import ItemSpace, Progress
-from dmsg_catalog.store.parts import checksum
+from dmsg_catalog.store.files.parts import checksum
 from dmsg_catalog.store.versions import Store
 
 log = logging.getLogger("dmsg.catalog")
@@ -25,31 +27,39 @@ def open_file(
     """A file's catalog. The cache is a store, so it is bounded, and only changed items are embedded again."""
     path = Path(path).expanduser()
     store = Store(user_cache_path("dmsg") / "catalogs")
-    source = _fingerprint(path, space, columns)
+    content = fingerprint(path, columns)
+    source = f"{content}-{space.id}-{READER_VERSION}"
     with suppress(CatalogError):
         for info in store.versions():
             if info.source == source:
-                return store.open(space, info.version)
+                catalog = store.open(space, info.version)
+                for line in info.warnings:
+                    log.warning("%s", line)
+                return catalog
 
     items, report = read_items(path, columns)
+    warnings = tuple(report.notes)
     for line in report.lines():
-        log.info("%s", line)
-    unchanged = source == _fingerprint(path, space, columns)
+        log.log(logging.WARNING if line in warnings else logging.INFO, "%s", line)
+    unchanged = content == fingerprint(path, columns)
     try:
         store.active()
     except CatalogError:
-        shutil.rmtree(store.location, ignore_errors=True)  # its ledger is damaged, or another release's
+        shutil.rmtree(store.location, ignore_errors=True)  # its ledger is damaged, or a later release's
     try:
-        info = store.build(items, space, progress=progress, source=source if unchanged else None)
+        details = {"source": source if unchanged else None, "warnings": warnings}
+        info = store.build(items, space, activate=False, progress=progress, **details)
         return store.open(space, info.version)
     except StoreError as error:
         log.warning("%s; the catalog will be embedded again at each start", error)
         return build_catalog(items, space)
 
 
-def _fingerprint(path: Path, space: ItemSpace, columns: Columns) -> str:
+def fingerprint(path: Path, columns: Columns) -> str:
+    """Of a file's bytes, and of the options given for reading it."""
     try:
         content = checksum(path)
     except OSError as error:
         raise CatalogError(f"cannot read {path}: {error.strerror}") from error
-    return xxh3_128(repr((content, columns, space.id, READER_VERSION)).encode()).hexdigest()
+    given = {name: value for name, value in asdict(columns).items() if value}
+    return xxh3_128(orjson.dumps([content, given], option=orjson.OPT_SORT_KEYS)).hexdigest()

@@ -62,7 +62,7 @@ def plan_edit(
             yield np.concatenate(list(key_chunks(new, latents, space, old)))[changed]
 
     if fold:
-        return EditPlan(version_id(space.id, records), records, keys(), None)
+        return EditPlan(version_id(records), records, keys(), None)
     digest = xxh3_64(info.base.version.encode() + records.digest() + removed.tobytes())
     return EditPlan(digest.hexdigest()[:12], records, keys(), removed)
 

@@ -1,65 +1,69 @@
-"""The versioned store. A writer adds new files, then swaps the ledger unless another writer has."""
+"""The versioned store."""
 
-import random
-import re
 import secrets
-import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from dmsg.errors import CatalogError, StoreError
+from dmsg.errors import CatalogError
 from dmsg_catalog.build import checked_records, key_chunks, version_id
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.items.table import Items
-from dmsg_catalog.space import ItemSpace, Progress, silent
+from dmsg_catalog.space import Floats, ItemSpace, Progress, silent
+from dmsg_catalog.store import journal
+from dmsg_catalog.store.drafts import Draft
 from dmsg_catalog.store.editing import plan_edit
-from dmsg_catalog.store.folder import Folder
-from dmsg_catalog.store.ledger import FOLDER_NAME, Ledger, VersionInfo, dump_ledger, parse_ledger
-from dmsg_catalog.store.parts import load_version, verify_version, write_edit, write_version
-
-if TYPE_CHECKING:
-    from dmsg_catalog.store.parts import Files
-
-ATTEMPTS = 100  # at a write that other writers keep getting ahead of
-ABANDONED_S = 3_600  # a folder that no ledger names, and that is this old, was left by a killed writer
+from dmsg_catalog.store.files import commits, parts
+from dmsg_catalog.store.keys import SpaceView
+from dmsg_catalog.store.ledger import Ledger, Lineup, Package, Part, VersionInfo
 
 
 class Store:
     """Catalog versions in a folder or under an s3:// URL. Any number of processes may read and write it."""
 
     def __init__(self, location: str | Path) -> None:
-        self._files: Files
-        if "://" in str(location):
-            from dmsg_catalog.store.bucket import Bucket
-
-            self._files = Bucket(str(location))
-        else:
-            self._files = Folder(Path(location).expanduser())
-        self.location = self._files.location
+        self._files = commits.open_files(location)
+        self._commit = partial(commits.commit, self._files)
         self._editing = Lock()  # spares this process's threads from redoing each other's edits
+        self.location = self._files.location
+
+    def ledger(self) -> Ledger:
+        return commits.read_ledger(self._files)
 
     def active(self) -> str | None:
-        return self._read()[0].active
+        return self.ledger().active
 
     def versions(self) -> list[VersionInfo]:
         """Oldest first."""
-        return list(self._read()[0].versions)
+        return list(self.ledger().versions)
 
-    def open(self, space: ItemSpace, version: str | None = None) -> Catalog:
-        """Verify and load a version: by default, the active one."""
-        info = self._find(self._read()[0], version)
+    def open(
+        self,
+        space: ItemSpace,
+        version: str | None = None,
+        progress: Progress | None = None,
+        *,
+        mend: bool = False,
+    ) -> Catalog:
+        """Verify and load a version, by default the active one. In a new item space, embed it first.
+
+        With `mend`, damaged keys are embedded again too.
+        """
+        view, ledger = SpaceView(self._files, space, progress or silent, mend), self.ledger()
         while True:
+            info = ledger.find(version)
             try:
-                return load_version(self._files, info, space)
+                return view.catalog(ledger, info)
             except CatalogError:
                 # It may have been pruned or repaired while it was loading.
-                tried, info = info, self._find(self._read()[0], version)
-                if info == tried:
+                tried, ledger = ledger, self.ledger()
+                same_keys = all(ledger.key_sets(part) == tried.key_sets(part) for part in info.parts)
+                if ledger.find(version) == info and same_keys:
                     raise
 
     def build(
@@ -69,170 +73,194 @@ class Store:
         *,
         activate: bool = True,
         progress: Progress | None = None,
-        source: str | None = None,
+        **details: Any,
     ) -> VersionInfo:
-        """Add the items as a version. Only those that are new or changed are embedded."""
-        records = checked_records(items, space.latent_dim)
-        version, report = version_id(space.id, records), progress or silent
+        """Add the items as a version, embedding only the new and changed. `details` go in its VersionInfo."""
+        records, report = checked_records(items, space.latent_dim), progress or silent
 
-        def write() -> VersionInfo:
-            keys = key_chunks(records, items.latents, space, self._last_readable(space), report)
-            return write_version(self._files, version, records, keys, space, report)
+        def keys() -> Iterable[Floats]:
+            previous = SpaceView(self._files, replace(space, gpu=False)).last_embedded(self.ledger())
+            return key_chunks(records, items.latents, space, previous, report)
 
-        def add(ledger: Ledger, info: VersionInfo) -> Ledger:
-            ledger = ledger.adding(replace(info, source=source))
-            return ledger.activating(version) if activate else ledger
+        def add(ledger: Ledger) -> Ledger:
+            ledger, info = draft.added_to(ledger)
+            return ledger.adding(replace(info, **details))
 
-        info = self._publish(version, write, add)
-        self._sweep()
+        draft = Draft(self._files, version_id(records), records, keys, space, report)
+        with self.building() if activate else nullcontext("") as build:
+            info = self._commit(add, draft.written).find(draft.version)
+            if activate:
+                info = self.finish(build, draft.version, space)[0]
+        commits.sweep(self._files)
         return info
 
-    def seed(self, catalog: Catalog, space: ItemSpace) -> None:
+    @contextmanager
+    def building(self) -> Iterator[str]:
+        """Note the edits that anyone makes until `finish` is called with this block's value."""
+        build = secrets.token_hex(8)
+        self._commit(partial(journal.opening, build))
+        try:
+            yield build
+        finally:
+            with suppress(CatalogError):
+                self._commit(partial(journal.closing, build))
+
+    def finish(self, build: str, version: str, space: ItemSpace) -> tuple[VersionInfo, list[str]]:
+        """Activate a version with the edits made during its build. Also says why any no longer apply."""
+        applied: tuple[Part, ...] = ()
+        head, refused = version, list[str]()
+
+        def apply(edit: journal.Edit) -> None:
+            nonlocal head
+            if draft := self._draft(self.ledger().find(head), edit, space):
+                self._commit(lambda ledger: draft.added_to(ledger)[0], draft.written)
+                head = draft.version
+
+        def change(ledger: Ledger) -> Ledger:
+            if journal.noted(build, ledger) != applied:
+                raise _Overtaken
+            return journal.closing(build, ledger).activating(ledger.find(head).version)
+
+        for _ in range(commits.ATTEMPTS):
+            with self._editing, suppress(_Overtaken):
+                edits = journal.noted(build, self.ledger())
+                if edits[: len(applied)] != applied:  # one was rolled back
+                    applied, head, refused = (), version, []
+                refused += journal.replay(self._files, edits[len(applied) :], apply)
+                applied = edits
+                return self._commit(change).find(), refused
+        raise commits.too_busy(self._files)
+
+    def seed(self, catalog: Catalog, space: ItemSpace, *, sample: bool = False) -> None:
         """Make an unedited catalog, such as `open_file` gives, the active version if there is none yet."""
-        records, version = catalog.segments[0].records, catalog.version
-        if self.active() is None:
-            keys = key_chunks(records, None, space, catalog)
-            with suppress(_Overtaken):
-                write = partial(write_version, self._files, version, records, keys, space)
-                self._publish(version, write, partial(_succeeding, None))
+        records = catalog.segments[0].records
+        keys = partial(key_chunks, records, None, space, catalog)
+        draft = Draft(self._files, catalog.version, records, keys, space)
+        draft.describe = partial(replace, sample=sample)
+
+        def change(ledger: Ledger) -> Ledger:
+            return ledger if ledger.active else draft.added_to(ledger)[0].activating(draft.version)
+
+        self._commit(change, draft.written)
 
     def edit(self, upserts: list[dict[str, Any]], removals: Sequence[str], space: ItemSpace) -> VersionInfo:
         """Add, change and remove items of the active version, all or none, and activate the result."""
         with self._editing:
-            for attempt in range(ATTEMPTS):
-                old = self.open(space)
-                if (info := self._read()[0].get(old.version)) is None:
-                    continue
-                if (edit := plan_edit(old, info, upserts, removals, space)) is None:
-                    return info
-                write = partial(write_edit, self._files, edit, old, info, space)
+            for attempt in range(commits.ATTEMPTS):
                 with suppress(_Overtaken):
-                    return self._publish(edit.version, write, partial(_succeeding, info))
-                _back_off(attempt)
-        raise self._busy()
+                    return self._edit_active(journal.Edit(upserts, removals), space)
+                commits.back_off(attempt)
+        raise commits.too_busy(self._files)
 
     def activate(self, version: str, *, verify: bool = True) -> VersionInfo:
         def change(ledger: Ledger) -> Ledger:
-            info = self._find(ledger, version)
+            info = ledger.find(version)
             if verify:
-                verify_version(self._files, info)
+                self._verify(ledger, info)
             return ledger.activating(info.version)
 
-        return self._find(self._commit(change), None)
+        return self._commit(change).find()
 
-    def rollback(self, space: ItemSpace | None = None) -> VersionInfo:
-        """Go back to the version that was active before this one. With a space, only if that can serve it."""
+    def rollback(self, space: ItemSpace | None = None, *, leaving: str | None = None) -> VersionInfo:
+        """Go back to the version that was active before this one. With a space, only if that can serve it.
+
+        With `leaving`, only if that version is still the active one, so that a repeat does nothing.
+        """
 
         def change(ledger: Ledger) -> Ledger:
+            if leaving not in (None, ledger.active):
+                ledger.find(leaving)
+                return ledger
             if len(ledger.history) < 2:
-                raise CatalogError(f"the store {self.location} has no earlier version to roll back to")
-            info = self._find(ledger, ledger.history[-2])
+                raise CatalogError("the store has no earlier version to roll back to")
             if space is None:
-                verify_version(self._files, info)
+                self._verify(ledger, ledger.find(ledger.history[-2]))
             else:
-                load_version(self._files, info, space)
-            return replace(ledger, history=ledger.history[:-1])
+                self.open(space, ledger.history[-2])
+            return journal.undoing(ledger.history[-1], replace(ledger, history=ledger.history[:-1]))
 
-        return self._find(self._commit(change), None)
+        return self._commit(change).find()
 
     def prune(self, keep: int) -> list[str]:
         """Remove all but the active version and the `keep` newest. Returns the versions that went."""
         gone: list[str] = []
 
         def change(ledger: Ledger) -> Ledger:
-            self._find(ledger, ledger.versions[-1].version if ledger.versions else None)
+            ledger.find(
+                ledger.versions[-1].version if ledger.versions else None
+            )  # an empty store is an error
             kept = ledger.keeping({info.version for info in ledger.versions[::-1][:keep]})
             gone[:] = [info.version for info in ledger.versions if info not in kept.versions]
             return kept
 
         self._commit(change)
-        self._sweep()
+        commits.sweep(self._files)
         return gone
 
-    def _read(self) -> tuple[Ledger, object]:
-        data, tag = self._files.read()
-        return Ledger() if data is None else parse_ledger(data, self.location), tag
+    def model(self) -> str | None:
+        """Where the model is that PUT /model chose for this store, if it has."""
+        package = self.ledger().lineup.model
+        return self.address(package) if package else None
 
-    def _find(self, ledger: Ledger, version: str | None) -> VersionInfo:
-        if info := ledger.get(ledger.active if version is None else version):
-            return info
-        if not ledger.versions:
-            raise CatalogError(
-                f"the store {self.location} holds no catalog: add one with `dmsg catalog build`"
-            )
-        missing = "no active version" if version is None else f"no version {version!r}"
-        raise CatalogError(f"the store {self.location} has {missing}: see `dmsg catalog list`")
+    def address(self, package: Package) -> str:
+        return self._files.address(package.part)
 
-    def _last_readable(self, space: ItemSpace) -> Catalog | None:
-        ledger = self._read()[0]
-        for info in sorted(ledger.versions, key=lambda info: info.version == ledger.active)[::-1]:
-            with suppress(CatalogError):
-                return load_version(self._files, info, replace(space, gpu=False))
-        return None
+    def copy_package(self, folder: Path, names: Iterable[str], version: str) -> Part:
+        """Copy a model's files into the store. They stay once `change_lineup` has named them."""
 
-    def _publish(
-        self, version: str, write: Callable[[], VersionInfo], add: Callable[[Ledger, VersionInfo], Ledger]
-    ) -> VersionInfo:
-        """Put a version in the ledger with `add`, first writing its files unless the store has them whole."""
-        written: VersionInfo | None = None
+        def fill(copy: Path) -> None:
+            for name in names:
+                (copy / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(folder / name, copy / name)
+
+        return parts.write_part(self._files, version, fill)[0]
+
+    def change_lineup(self, change: Callable[[Lineup], Lineup], copied: Sequence[Part] = ()) -> Lineup:
+        return self._commit(lambda ledger: replace(ledger, lineup=change(ledger.lineup)), copied).lineup
+
+    def _edit_active(self, edit: journal.Edit, space: ItemSpace) -> VersionInfo:
+        parent = self.ledger().find()
+        draft = self._draft(parent, edit, space)
+        written = draft.written if draft else []
 
         def change(ledger: Ledger) -> Ledger:
-            nonlocal written
-            if stored := ledger.get(version):
-                with suppress(CatalogError):
-                    verify_version(self._files, stored)
-                    return add(ledger, stored).trimmed()
-            written = written or write()
-            return add(ledger, written).trimmed()
+            if ledger.get(ledger.active) != parent:
+                raise _Overtaken
+            if draft:
+                ledger = draft.added_to(ledger)[0].activating(draft.version)
+            if ledger.journals:
+                written.append(journal.write_edit(self._files, draft.version if draft else None, edit))
+                ledger = journal.noting(written[-1], ledger)
+            return ledger
 
-        try:
-            return self._find(self._commit(change), version)
-        except StoreError:
-            if not isinstance(self._files, Folder):
-                written = None  # a write to S3 that timed out may yet land, so leave its files to the sweep
-            raise
-        finally:
-            with suppress(CatalogError):
-                if written and written.parts[-1].folder not in self._read()[0].folders():
-                    self._files.delete(written.parts[-1].folder)
+        return self._commit(change, written).find()
 
-    def _commit(self, change: Callable[[Ledger], Ledger]) -> Ledger:
-        """Apply a change to the newest ledger, again if another writer got there first."""
-        for attempt in range(ATTEMPTS):
-            old, tag = self._read()
-            new = change(old)
-            if new == old:
-                return old
-            new = replace(new, stamp=secrets.token_hex(8))
-            # A write whose reply was lost is sent again, and then conflicts with itself.
-            if self._files.replace(dump_ledger(new), tag) or self._read()[0].stamp == new.stamp:
-                with suppress(StoreError):
-                    for folder in old.folders() - new.folders():
-                        self._files.delete(folder)
-                return new
-            _back_off(attempt)
-        raise self._busy()
+    def _draft(self, parent: VersionInfo, edit: journal.Edit, space: ItemSpace) -> Draft | None:
+        """None if the edit would change nothing."""
+        old = self.open(space, parent.version)
+        plan = plan_edit(old, parent, edit.upserts, edit.removals, space)
+        if plan is None:
+            return None
 
-    def _sweep(self) -> None:
-        with suppress(StoreError):
-            written, used = self._files.written(), self._read()[0].folders()
-            for name, when in written.items():
-                if re.match(FOLDER_NAME, name) and name not in used and when < time.time() - ABANDONED_S:
-                    self._files.delete(name)
+        def describe(alone: VersionInfo) -> VersionInfo:
+            if plan.removed is None:
+                return replace(alone, sample=parent.sample)
+            items = len(old.segments[0]) - len(plan.removed) + alone.items
+            return replace(
+                parent, version=alone.version, created=alone.created, items=items, edits=alone.base
+            )
 
-    def _busy(self) -> StoreError:
-        return StoreError(f"other writers keep changing the store {self.location}: try again")
+        return Draft(
+            self._files, plan.version, plan.records, lambda: plan.keys, space, silent, plan.removed, describe
+        )
+
+    def _verify(self, ledger: Ledger, info: VersionInfo) -> None:
+        spaces = {info.space, *(package.space for package in ledger.lineup.packages)}
+        for items in info.parts:
+            in_use = [keys.part for space, keys in ledger.key_sets(items).items() if space in spaces]
+            for part in (items, *in_use):
+                parts.verify(self._files, part)
 
 
 class _Overtaken(Exception):
-    """The version that a change was made to is no longer the active one."""
-
-
-def _succeeding(parent: VersionInfo | None, ledger: Ledger, info: VersionInfo) -> Ledger:
-    if ledger.get(ledger.active) != parent:
-        raise _Overtaken
-    return ledger.adding(info).activating(info.version)
-
-
-def _back_off(attempt: int) -> None:
-    time.sleep(random.uniform(0, min(0.005 * (attempt + 1), 0.2)))
+    """Another writer changed what this one was building on."""

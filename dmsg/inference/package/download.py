@@ -17,7 +17,7 @@ def local_copy(location: str | Path) -> Path:
     """A folder as it is, or the files under an s3:// URL, which are fetched again only if they change."""
     if "://" not in str(location):
         return Path(location).expanduser()
-    from dmsg_catalog.store.bucket import Bucket
+    from dmsg_catalog.store.files.bucket import Bucket
 
     bucket, cache = Bucket(str(location)), user_cache_path("dmsg") / "packages"
     entries = [entry for entry in bucket.entries() if entry["size"]]  # an empty one may stand for a folder

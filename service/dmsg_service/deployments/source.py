@@ -11,7 +11,7 @@ from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.reading import AUTOMATIC, Columns
 from dmsg_catalog.space import ItemSpace, Progress, silent
 from dmsg_catalog.store.cache import open_file
-from dmsg_catalog.store.parts import checksum
+from dmsg_catalog.store.files.parts import checksum
 from dmsg_catalog.store.versions import Store
 
 

@@ -9,7 +9,7 @@ from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import LocalStore, S3Store
 
 from dmsg.errors import StoreError
-from dmsg_catalog.store.bucket import Bucket
+from dmsg_catalog.store.files.bucket import s3_client
 
 USER_KEY = "users.key"
 KEY_BYTES = 32
@@ -21,7 +21,7 @@ class LogFiles:
         self.location = str(location)
         self._store: LocalStore | S3Store
         if "://" in self.location:
-            self._store = Bucket(self.location)._s3
+            self._store = s3_client(self.location)
             return
         with self._errors():
             folder = Path(location).expanduser()

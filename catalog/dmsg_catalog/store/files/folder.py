@@ -49,7 +49,7 @@ class Folder:
             folder.mkdir(parents=True)
             try:
                 yield folder
-                for path in (*folder.iterdir(), folder, self._versions):
+                for path in (*folder.rglob("*"), folder, self._versions):
                     _sync(path)
             except BaseException:
                 self.delete(name)
@@ -60,9 +60,12 @@ class Folder:
         with self._errors():
             yield self._versions / part.folder
 
+    def address(self, part: Part) -> str:
+        return str(self._versions / part.folder)
+
     def identity(self, part: Part) -> object:
         """Changes when the part's files do."""
-        with suppress(OSError):
+        with suppress(OSError):  # a missing file gives an identity that equals no other
             stats = [(self._versions / part.folder / name).stat() for name in part.checksums]
             return part.folder, *((stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats)
         return object()
@@ -75,7 +78,7 @@ class Folder:
         times = {}
         for folder in self._versions.glob("*/"):
             with suppress(OSError):  # another writer may be removing it
-                times[folder.name] = max(path.stat().st_mtime for path in (folder, *folder.iterdir()))
+                times[folder.name] = max(path.stat().st_mtime for path in (folder, *folder.rglob("*")))
         return times
 
     @contextmanager

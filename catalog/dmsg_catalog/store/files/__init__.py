@@ -1,0 +1,1 @@
+"""Where a store keeps its files, and how they are written and verified."""
