@@ -5,27 +5,20 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from importlib.resources import files
 from itertools import chain, islice
 from pathlib import Path
 
 import click
-import faiss
 import numpy as np
 
-from dmsg.inference.generator import encode
 from dmsg.inference.model import Model, load_model
-from dmsg.inference.request import SlateRequest
-from dmsg.inference.steering import catalog_query, learned_query
 from dmsg_catalog.catalog import Catalog
-from dmsg_catalog.index.approximate import queries
-from dmsg_catalog.index.fitting import best_scores
+from dmsg_catalog.index.fitting import WANTED, share_found, top_scores
 from dmsg_catalog.items.records import CHUNK
-from dmsg_catalog.rounding.assign import Spread, round_slate
-from dmsg_catalog.rounding.controls import resolve
-from dmsg_catalog.space import Floats, unit
+from dmsg_catalog.nearest import nearest
 from dmsg_catalog.store.versions import Store
 from loadtest import traffic
 from loadtest.resilience.rig import ITEMS, MB, Finding, peak_megabytes
@@ -63,52 +56,20 @@ def _build(count: int) -> tuple[float, float]:
         return time.perf_counter() - starts[0], peak_megabytes(os.getpid())
 
 
-def rounding(model: Model, catalog: Catalog) -> Iterator[Finding]:
-    """On the queries that the model makes for real prompts, at default settings."""
-    slates = [
-        _query(model, catalog, prompt, seed) for seed, prompt in enumerate(islice(traffic.prompts(), PROMPTS))
+def recall(model: Model, catalog: Catalog) -> Iterator[Finding]:
+    """Each query is a real prompt's own key: first its text alone, then all of it."""
+    texts, layout = list(islice(traffic.prompts(), PROMPTS)), model.space.layout
+    whole = model.space.embed(texts, texts, None)
+    queries = np.array([*(layout.query(text=key[layout.text]) for key in whole), *whole])
+    top = np.full((len(queries), WANTED), -np.inf, np.float32)
+    for start in range(0, len(catalog), CHUNK):
+        top = top_scores(top, queries @ catalog.segments[0].keys[start : start + CHUNK].T)
+    shares = [
+        share_found(nearest(catalog, query[None], 200, None)[1] @ query, wanted)
+        for query, wanted in zip(queries, top, strict=True)
     ]
-    latents, shared = (np.stack([slate[part] for slate in slates]) for part in (0, 1))
-    spread = model.manifest.settings.default.penalty
-    faiss.omp_set_num_threads(1)
-    exact, flat_seconds = np.full(latents.shape[:2], -np.inf, np.float32), np.zeros(FLAT_SLATES)
-    for start in range(0, len(catalog), FLAT_BLOCK):
-        keys = catalog.segments[0].keys[start : start + FLAT_BLOCK]
-        exact = np.maximum(exact, best_scores(keys, latents, shared))
-        flat = faiss.IndexFlatIP(keys.shape[1])
-        flat.add(keys)
-        flat_seconds += [
-            _seconds(flat.search, queries(*slate), len(slate[0])) for slate in slates[:FLAT_SLATES]
-        ]
-
-    # One slot at a time, so that no slot gains from another's shortlist, or loses its item to another.
-    alone = resolve(catalog, 1)
-    found = [
-        [round_slate(catalog, slot[None], s, alone, Spread())[1][0] for slot in slots] for slots, s in slates
-    ]
-    agreement = float((np.array(found) >= exact - 1e-4).mean())
-    figure = f"{agreement:.1%} of {exact.size:,} slots; the build measured {catalog.info()['recall']:.1%}"
-    yield Finding("top-1 agreement with exact search", figure, "95%", agreement >= 0.95)
-
-    controls = resolve(catalog, model.length)
-    ours = np.median([_seconds(round_slate, catalog, *slate, controls, spread) for slate in slates]) * 1000
-    theirs = np.median(flat_seconds) * 1000
-    figure = f"{ours:.2f} ms against flat FAISS's {theirs:,.0f} ms, {theirs / ours:,.0f} times as fast"
-    yield Finding("rounding a slate", figure, "20 times", bool(theirs >= 20 * ours))
-
-
-def _query(model: Model, catalog: Catalog, prompt: str, seed: int) -> tuple[Floats, Floats]:
-    draft = encode(model, catalog, SlateRequest(prompt=prompt, seed=seed))
-    [latents] = model.sample([draft.job])
-    cues, setting = draft.prompt.cues, draft.setting
-    shared = learned_query(setting, cues) + catalog_query(cues, catalog, draft.controls)
-    return setting.latent * unit(latents[: draft.size]), shared
-
-
-def _seconds(work: Callable[..., object], *args: object) -> float:
-    start = time.perf_counter()
-    work(*args)
-    return time.perf_counter() - start
+    for name, share in zip(("text", "whole"), np.reshape(shares, (2, -1)).mean(axis=1), strict=True):
+        yield Finding(f"recall, {name} queries", f"{share:.1%}", "90%", bool(share >= 0.9))
 
 
 def service(small: Store, large: Store, seconds: float) -> Iterator[Finding]:
@@ -144,7 +105,7 @@ def measure(folder: Path, items: int, seconds: float) -> Iterator[Finding]:
             f"{count:,} items, {info.index} index, built or verified in {time.perf_counter() - start:.0f} s"
         )
         yield Finding("clustered synthetic catalog", figure)
-    yield from rounding(model, large.open(model.space))
+    yield from recall(model, large.open(model.space))
     yield from service(small, large, seconds)
 
 

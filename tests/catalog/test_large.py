@@ -1,4 +1,4 @@
-"""The approximate index, on the CPU and on a stand-in for faiss-gpu."""
+"""The search: exact, and approximate on the CPU and on a stand-in for faiss-gpu."""
 
 import shutil
 import threading
@@ -13,15 +13,18 @@ from types import SimpleNamespace
 import faiss
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from threadpoolctl import threadpool_info
 
-from dmsg.errors import CatalogError
+from dmsg.errors import DmsgError
 from dmsg_catalog.index import gpu
+from dmsg_catalog.index.approximate import CELLS, read_index
 from dmsg_catalog.index.exact import EXACT_LIMIT
-from dmsg_catalog.rounding.assign import round_slate
-from dmsg_catalog.rounding.controls import resolve
+from dmsg_catalog.nearest import SPARE, nearest
+from dmsg_catalog.space import unit
 from dmsg_catalog.store.versions import Store
-from tests.catalog.toys import KEY, LATENT, NO_SPREAD, SPACE, ids, query, shop, slate
+from tests.catalog.toys import KEY, SPACE, shop
 
 COUNT = EXACT_LIMIT + 10_000
 
@@ -31,6 +34,13 @@ def built(tmp_path_factory):
     store = Store(tmp_path_factory.mktemp("large"))
     store.build(shop(COUNT), SPACE)
     return store
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    store = Store(tmp_path_factory.mktemp("small"))
+    store.build(shop(600), SPACE)
+    return store.open(SPACE)
 
 
 @pytest.fixture
@@ -67,6 +77,8 @@ def card(monkeypatch):
 
         def search(self, queries, count, params=None):
             assert max(count, self.nprobe) <= 2_048
+            if state.full:
+                raise RuntimeError("out of memory")
             with using("search"):
                 return self.inner.search(queries, count, params=faiss.SearchParametersIVF(nprobe=self.nprobe))
 
@@ -87,71 +99,102 @@ def catalog(request, built):
     return built.open(replace(SPACE, gpu=request.param == "gpu"))
 
 
-@pytest.mark.parametrize("wanted", [{}, {"new": True}, {"price": {"max": 2_000}}])
-def test_the_best_item_agrees_with_exact_search(catalog, wanted):
-    assert (catalog.info()["index"], catalog.info()["recall"] >= 0.975) == ("ivf-pq", True)
-    controls = resolve(catalog, 1, filter=wanted)
-    rows = np.flatnonzero(catalog.writable(controls.eligible))
-    keys, hits = catalog.segments[0].keys[:][rows], 0
-    for seed in range(200):
-        latents, shared = query(seed, 1)
-        exact = keys[:, :LATENT] @ latents[0] + keys @ shared
-        hits += round_slate(catalog, latents, shared, controls, NO_SPREAD)[1][0] >= exact.max() - 1e-5
-    assert hits >= 180  # of queries that point anywhere, which is harder than those that recall is tuned on
+def queries(seed, count=2, popularity=1):
+    found = unit(np.random.default_rng(seed).standard_normal((count, KEY), np.float32))
+    found[0, SPACE.layout.latent] = 0  # by text alone
+    found[:, SPACE.layout.popularity] *= popularity
+    return found
 
 
-@pytest.mark.parametrize("size", [5, 100])
-@pytest.mark.parametrize("top", [2, 150, 1_500, 15_000, COUNT])
-def test_controls_hold_and_narrow_filters_fill_the_slate(catalog, size, top):
-    wanted = {"price": {"max": top - 1}}
-    first = slate(catalog, size, filter=wanted)
-    assert len(set(ids(first))) == min(size, top)
-    exclude, cap = ids(first)[:20], size // 7 + 1
-    found = slate(catalog, size, filter=wanted, exclude=exclude, max_per={"brand": cap})
-    assert len(set(ids(found))) == (size if top > 2 else 0)
-    assert not set(exclude) & set(ids(found))
-    assert all(item["price"] < top for _, _, item in first + found)
-    assert all(count <= cap for count in Counter(item["brand"] for _, _, item in found).values())
+def search(catalog, mask=None):
+    return nearest(catalog, queries(0), 100, mask)[0].tolist()
 
 
-def test_a_query_of_zeros_fills_the_slate(catalog):
-    rows, _ = round_slate(catalog, np.zeros((9, LATENT)), np.zeros(KEY), resolve(catalog, 9), NO_SPREAD)
-    assert len(set(rows.tolist()) - {-1}) == 9
+def share_of_best_ten(catalog, mask):
+    eligible = np.arange(catalog.row_count) if mask is None else np.flatnonzero(mask)
+    keys, shares = catalog.keys(eligible), []
+    for seed in range(20):
+        asked = queries(seed)
+        rows, _ = nearest(catalog, asked, 100, mask)
+        shares.append(np.isin(eligible[np.argpartition(-asked @ keys.T, 10)[:, :10]], rows).mean())
+    return np.mean(shares)
 
 
-def test_an_edit_shares_the_index_and_shows_in_the_next_slate(store):
+@pytest.mark.parametrize("every", [1, 2, 20, 39])
+def test_nearly_all_of_the_best_rows_are_found(catalog, every):
+    assert (catalog.info()["index"], catalog.info()["recall"] >= 0.95) == ("ivf-pq", True)
+    assert share_of_best_ten(catalog, None if every == 1 else np.arange(COUNT) % every == 0) >= 0.92
+
+
+def test_a_query_that_leans_on_popularity_finds_the_popular(built):
+    catalog = built.open(SPACE)
+    asked = SPACE.layout.query(text=0.01, popularity=50)
+    scores = catalog.keys(np.arange(COUNT)) @ asked
+    assert np.isin(np.argsort(-scores)[:10], nearest(catalog, asked[None], 100, None)[0]).all()
+
+
+@pytest.mark.parametrize("count", [5, 400])
+@pytest.mark.parametrize("eligible", [0, 2, 150, 1_500, 15_000, COUNT])
+def test_a_mask_holds_and_a_narrow_one_still_fills_the_count(catalog, count, eligible):
+    mask = np.random.default_rng(0).permutation(COUNT) < eligible
+    rows, keys = nearest(catalog, queries(1), count, mask)
+    assert min(count, eligible) <= len(rows) <= 2 * (count + SPARE)
+    assert mask[rows].all() and (np.diff(rows) > 0).all()
+    assert np.array_equal(keys, catalog.keys(rows))
+
+
+def test_a_query_of_zeros_fills_the_count(catalog):
+    assert len(nearest(catalog, np.zeros((1, KEY), np.float32), 9, None)[0]) >= 9
+
+
+@given(st.integers(0, 999), st.integers(1, 3), st.integers(1, 300), st.floats(0, 1), st.sampled_from([1, 99]))
+def test_a_small_catalog_gives_the_exact_best(small, seed, asked, count, share, popularity):
+    mask = np.random.default_rng(seed).random(len(small)) <= share
+    wanted, eligible = queries(seed, asked, popularity), np.flatnonzero(mask)
+    rows, _ = nearest(small, wanted, count, mask)
+    best = eligible[np.argsort(-wanted @ small.keys(eligible).T)[:, :count]]
+    assert np.isin(best, rows).all() and mask[rows].all()
+
+
+def test_an_index_that_lists_no_popular_rows_opens(built, tmp_path):
+    """As in store format 1."""
+    segment = built.open(SPACE).segments[0]
+    segment.index.write(tmp_path)
+    with np.load(tmp_path / CELLS) as saved:
+        older = {name: saved[name] for name in ("axes", "means", "cells", "probes", "recall")}
+    np.savez(tmp_path / CELLS, **older)
+    found = read_index(tmp_path, segment.keys, SPACE).best(queries(0), 100, None)
+    assert np.isin(np.argmax(queries(0) @ segment.keys[:].T, axis=1), found).all()
+
+
+def test_an_edit_shows_in_the_next_search(store):
     old = store.open(SPACE)
-    gone, title, _ = slate(old, 1)[0]
-    info = store.edit([{"id": "twin", "title": title}], [gone], SPACE)
-    assert ids(slate(store.open(SPACE), 1)) == ["twin"]
-    assert (
-        sum(path.stat().st_size for path in Path(store.location, "versions", info.edits.folder).iterdir())
-        < 9_999
-    )
+    [(gone, title, _)] = old.records([7])
+    store.edit([{"id": "twin", "title": title}], [gone], SPACE)
+    new = store.open(SPACE)
+    rows, _ = nearest(new, new.keys(new.rows(["twin"])), 100, None)
+    found = [item for item, _, _ in new.records(rows)]
+    assert "twin" in found and 7 not in nearest(new, old.keys(np.array([7])), 100, None)[0]
 
 
-def test_searches_outlive_the_replacement_and_removal_of_their_files(store):
+def test_searches_outlive_the_removal_of_their_files(store):
     catalog = store.open(SPACE)
-    before = slate(catalog, filter={"new": True})
-    with ThreadPoolExecutor(2) as pool:
-        slates = pool.map(lambda _: slate(catalog, filter={"new": True}), range(200))
-        store.build(shop(10), SPACE)
-        store.prune(0)
-        assert all(found == before for found in slates)
-    assert slate(catalog, filter={"new": True}) == before
+    before = search(catalog)
+    shutil.rmtree(store.location)
+    assert search(catalog) == before
 
 
 def test_keys_cut_short_in_use_are_an_error(store):
     catalog = store.open(SPACE)
-    next(Path(store.location).glob("versions/*/keys.f16")).write_bytes(b"")
-    with pytest.raises(CatalogError, match="cut short"):
-        slate(catalog)
+    next(Path(store.location).rglob("keys.f16")).write_bytes(b"")
+    with pytest.raises(DmsgError, match="cut short"):
+        search(catalog)
 
 
 def test_a_worker_searches_on_one_thread(built):
     def work():
         faiss.omp_set_num_threads(64)
-        slate(built.open(SPACE))
+        search(built.open(SPACE))
         return faiss.omp_get_max_threads()
 
     with ThreadPoolExecutor(1) as pool:
@@ -163,12 +206,12 @@ def test_swaps_never_overlap_searches_on_the_gpu(card, built, store):
     space, stop = replace(SPACE, gpu=True), threading.Event()
     serving = built.open(space)
 
-    def search():
+    def keep_searching():
         while not stop.is_set():
-            assert len(slate(serving)) == 5
+            assert len(search(serving)) >= 100
 
     with ThreadPoolExecutor(2) as pool:
-        searches = [pool.submit(search) for _ in range(2)]
+        searches = [pool.submit(keep_searching) for _ in range(2)]
         try:
             for _ in range(3):
                 store.open(space)
@@ -182,6 +225,13 @@ def test_swaps_never_overlap_searches_on_the_gpu(card, built, store):
 
 def test_a_full_card_leaves_the_search_on_the_cpu(card, store, caplog):
     card.full = True
-    assert len(slate(store.open(replace(SPACE, gpu=True)))) == 5
+    assert len(search(store.open(replace(SPACE, gpu=True)))) >= 100
     assert "searched on the CPU" in caplog.text
     assert not card.calls["search"]
+
+
+def test_a_card_that_fills_later_passes_searches_to_the_cpu(card, built, store, caplog):
+    catalog = store.open(replace(SPACE, gpu=True))
+    card.full = True
+    assert search(catalog) == search(catalog) == search(built.open(SPACE))
+    assert caplog.text.count("done on the CPU: out of memory") == 1

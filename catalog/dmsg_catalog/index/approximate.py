@@ -1,4 +1,4 @@
-"""Approximate search: FAISS scans 4-bit codes in the best cells, and rounding rescores what it finds."""
+"""Approximate search: FAISS scans 4-bit codes in the best cells, and the caller rescores what it finds."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,97 +8,156 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from dmsg_catalog.index.exact import ExactIndex, Shortlist, everything
+from dmsg_catalog.index.exact import ExactIndex, Shortlist, highest
 from dmsg_catalog.index.gpu import GpuIndex, copy_to_gpu
 from dmsg_catalog.index.keys import Keys
-from dmsg_catalog.space import Floats, ItemSpace, Mask, Rows
+from dmsg_catalog.space import Floats, ItemSpace, Mask, Rows, unit
 
 CODES, CELLS = "index.faiss", "cells.npz"
-SAVED = ("axes", "means", "cells", "probes", "recall")
-# So few eligible rows, or so small a share, are quicker to read and score than to search for.
-FEW_ROWS, FEW_SHARE = 1_000, 0.0015
-MAX_DEPTH = 128  # each find costs a read
-NARROW = 0.1  # below this share of eligible rows, cells without one are skipped
+FEW_SHARE = 0.003  # so small a share of eligible rows is quicker to read and score than to search for
+MOST_READ = 1_000  # rows that are then read for a query: those in its best cells
+NARROW = 0.02  # below this share of eligible rows, cells without one are skipped
+FEWEST_FOUND = 100  # codes rank roughly, so even the best row needs this many found
+MORE_PROBES = 4  # times as many, after a scan that found too few rows
 
 
-def queries(latents: Floats, shared: Floats) -> Floats:
-    """(slots, key_dim): each slot's whole score as one inner product."""
-    joint = np.tile(shared, (len(latents), 1))
-    joint[:, : latents.shape[1]] += latents
-    return joint
+class Cells:
+    """The groups of like keys, of which a search scans only the most promising."""
+
+    def __init__(self, means: Floats, of_rows: NDArray[np.uint16], latent_dim: int) -> None:
+        self.means, self.of_rows = means, of_rows  # (cells, key_dim); each row's cell
+        self._centre = means.mean(axis=0)
+        self._lengths = np.linalg.norm(means - self._centre, axis=1)
+        self._directions = ExactIndex(unit(means - self._centre), latent_dim)
+
+    def promise(self, queries: Floats) -> Floats:
+        """(queries, cells). By direction alone: a loose cell has a short mean, yet may hold the best row."""
+        return self._directions.scores(queries)
+
+    def best(self, queries: Floats, probes: int, usable: Rows) -> tuple[Rows, Floats]:
+        """(queries, probes) of the `usable` cells, and the scores of their means.
+
+        The best come first, so that a scan soon has a bar that few rows clear.
+        """
+        promise, each = self.promise(queries), np.arange(len(queries))[:, None]
+        cells = usable[highest(promise.take(usable, axis=1), probes)]
+        cells = cells[each, np.argsort(-promise[each, cells], axis=1)]
+        return cells, promise[each, cells] * self._lengths[cells] + (queries @ self._centre)[:, None]
+
+
+class Popular:
+    """The most popular rows, which are all scored: they lie far outside what their cells and codes tell."""
+
+    def __init__(self, rows: Rows, keys: Keys, latent_dim: int) -> None:
+        self.rows, self._index = rows, ExactIndex(keys[rows], latent_dim)
+
+    def above(self, queries: Floats, bars: Floats, count: int, mask: Mask | None) -> Rows:
+        """Those in `mask`, at most `count` a query, that score above the query's bar."""
+        if not len(self.rows):
+            return self.rows
+        margins = self._index.scores(queries) - bars[:, None]
+        if mask is not None:
+            margins[:, ~mask[self.rows]] = -np.inf
+        best = highest(margins, min(count, len(self.rows)))
+        return self.rows[best[np.take_along_axis(margins, best, axis=1) > 0]]
 
 
 @dataclass(frozen=True, eq=False)
 class ApproximateIndex:
     codes: Any  # faiss.IndexIVFPQFastScan of (key - its cell's mean) @ axes
     axes: Floats  # (key_dim, two numbers for each code)
-    means: Floats  # (cells, key_dim)
-    router: ExactIndex  # of the means
-    cells: NDArray[np.uint16]  # of each row
-    probes: int  # cells that a search scans for each slot
+    cells: Cells
+    popular: Popular
+    probes: int  # cells that a search scans for each query
     recall: float
     gpu: GpuIndex | None = None
     name = "ivf-pq"
 
-    def search(self, latents: Floats, shared: Floats, depth: int, mask: Mask | None) -> Shortlist:
-        total = len(self.cells)
+    def best(self, queries: Floats, count: int, mask: Mask | None) -> Rows:
+        """At least `count` high-scoring rows in `mask` for each query, in no order and with repeats."""
+        total, count = len(self.cells.of_rows), max(count, FEWEST_FOUND)
         eligible = total if mask is None else int(np.count_nonzero(mask))
-        if eligible <= max(FEW_ROWS, FEW_SHARE * total):
-            return everything(np.arange(total) if mask is None else np.flatnonzero(mask), len(latents))
-        floor = np.full(len(latents), -np.inf, np.float32)
-        joint, depth = queries(latents, shared), min(depth, MAX_DEPTH)
-        if self.gpu and (rows := self.gpu.search(joint, depth, mask)) is not None:
-            return Shortlist(rows, floor, complete=False)
+        if eligible <= max(MOST_READ, count, FEW_SHARE * total):
+            return self._in_best_cells(queries, max(MOST_READ, count), self._eligible(mask))
+        if self.gpu and (found := self.gpu.search(queries, count, mask)) is not None:
+            return found
 
-        faiss.omp_set_num_threads(1)  # it holds for the calling thread alone
-        offsets = self.router.scores(latents, shared)  # (slots, cells)
-        usable = np.arange(len(self.means))
-        if mask is not None and eligible < NARROW * total:
-            usable = np.flatnonzero(np.bincount(self.cells[np.flatnonzero(mask)]))
-            offsets = offsets.take(usable, axis=1)
+        usable = np.arange(len(self.cells.means))
+        if eligible < NARROW * total:
+            usable = np.flatnonzero(np.bincount(self.cells.of_rows[self._eligible(mask)]))
         bits = None if mask is None else np.packbits(mask, bitorder="little")
-        turned = joint @ self.axes
         # The fewer rows are eligible, the further off the best of them lie.
         probes = round(self.probes * (total / eligible) ** 0.5)
         while True:
             probes = min(probes, len(usable))
-            best = np.argpartition(offsets, -probes, axis=1)[:, -probes:]
-            found = self._scan(turned, depth, usable[best], np.take_along_axis(offsets, best, axis=1), bits)
+            scores, found = self._scan(queries, count, *self.cells.best(queries, probes, usable), bits)
             if found.min() >= 0:
-                return Shortlist(np.unique(found), floor, complete=False)
+                popular = self.popular.above(queries, scores.min(axis=1), count, mask)
+                return np.concatenate([found.ravel(), popular])
             if probes == len(usable):  # scores too flat or too large for 16 bits: any eligible rows will do
-                rows = np.arange(total) if mask is None else np.flatnonzero(mask)
-                return Shortlist(np.union1d(found[found >= 0], rows[:depth]), floor, complete=False)
-            probes *= 4
+                return np.concatenate([found[found >= 0], self._eligible(mask)[:count]])
+            probes *= MORE_PROBES
+
+    def search(self, latents: Floats, shared: Floats, depth: int, mask: Mask | None) -> Shortlist:
+        joint = np.tile(shared, (len(latents), 1)).astype(np.float32)
+        joint[:, : latents.shape[1]] += latents
+        rows = np.unique(self.best(joint, min(depth, 128), mask))
+        complete = len(rows) == len(self._eligible(mask))
+        return Shortlist(rows, np.full(len(latents), -np.inf, np.float32), complete)
 
     def write(self, folder: Path) -> None:
         with (folder / CODES).open("wb") as file:  # so that a full disk is an OSError
             faiss.write_index(self.codes, faiss.PyCallbackIOWriter(file.write))  # type: ignore[attr-defined]
-        np.savez(folder / CELLS, **{name: getattr(self, name) for name in SAVED})
+        np.savez(
+            folder / CELLS,
+            axes=self.axes,
+            means=self.cells.means,
+            cells=self.cells.of_rows,
+            popular=self.popular.rows,
+            probes=self.probes,
+            recall=self.recall,
+        )
+
+    def _eligible(self, mask: Mask | None) -> Rows:
+        return np.arange(len(self.cells.of_rows)) if mask is None else np.flatnonzero(mask)
+
+    def _in_best_cells(self, queries: Floats, count: int, rows: Rows) -> Rows:
+        if len(rows) <= count:
+            return rows
+        promise = self.cells.promise(queries).take(self.cells.of_rows[rows], axis=1)
+        return rows[highest(promise, count).ravel()]
 
     def _scan(
-        self, turned: Floats, depth: int, cells: Rows, offsets: Floats, bits: NDArray[np.uint8] | None
-    ) -> Rows:
-        """(slots, depth) rows, with -1 where the cells held too few. FAISS's wrapper takes no parameters."""
+        self, queries: Floats, count: int, cells: Rows, offsets: Floats, bits: NDArray[np.uint8] | None
+    ) -> tuple[Floats, Rows]:
+        """(queries, count) scores and rows, with row -1 where the cells held too few.
+
+        It calls FAISS's C++ method, since the Python one takes no parameters.
+        """
+        faiss.omp_set_num_threads(1)  # it holds for the calling thread alone
         params = faiss.SearchParametersIVF()
         params.nprobe = cells.shape[1]
         if bits is not None:
             selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
             params.sel = selector
-        scores, rows = np.empty((len(turned), depth), np.float32), np.empty((len(turned), depth), np.int64)
-        arrays = [np.ascontiguousarray(array) for array in (turned, cells, offsets, scores, rows)]
+        scores, rows = np.empty((len(queries), count), np.float32), np.empty((len(queries), count), np.int64)
+        arrays = [np.ascontiguousarray(each) for each in (queries @ self.axes, cells, offsets, scores, rows)]
         first, *rest = map(faiss.swig_ptr, arrays)
-        self.codes.search_preassigned_c(len(turned), first, depth, *rest, False, params)
-        return rows
+        self.codes.search_preassigned_c(len(queries), first, count, *rest, False, params)
+        return scores, rows
 
 
 def read_index(folder: Path, keys: Keys, space: ItemSpace) -> ApproximateIndex:
     with np.load(folder / CELLS) as saved:
-        axes, means, cells, probes, recall = (saved[name] for name in SAVED)
-    codes = faiss.read_index(str(folder / CODES))
-    index = ApproximateIndex(
-        codes, axes, means, ExactIndex(means, space.latent_dim), cells, int(probes), float(recall)
-    )
+        popular = saved.get("popular", np.empty(0, np.int64))  # store format 1 has none
+        index = ApproximateIndex(
+            codes=faiss.read_index(str(folder / CODES)),
+            axes=saved["axes"],
+            cells=Cells(saved["means"], saved["cells"], space.latent_dim),
+            popular=Popular(popular, keys, space.latent_dim),
+            probes=int(saved["probes"]),
+            recall=float(saved["recall"]),
+        )
     if space.gpu and faiss.get_num_gpus():
-        return replace(index, gpu=copy_to_gpu(means, index.probes, keys))
+        return replace(index, gpu=copy_to_gpu(index.cells.means, index.probes, keys))
     return index

@@ -1,122 +1,158 @@
 """Building the approximate index, and choosing its search effort from the recall that it measures."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import faiss
 import numpy as np
 
-from dmsg_catalog.index.approximate import ApproximateIndex
-from dmsg_catalog.index.exact import DEPTH, ExactIndex
+from dmsg_catalog.index.approximate import ApproximateIndex, Cells, Popular
 from dmsg_catalog.index.keys import Keys
 from dmsg_catalog.items.records import CHUNK
-from dmsg_catalog.space import Floats, Progress, Rows, unit
+from dmsg_catalog.space import Floats, KeyLayout, Progress, Rows, unit
 
+CELLS_PER_ROOT = 3  # cells, for each unit of the square root of the number of items
 SAMPLE_PER_CELL = 40
-CODES_OF_A_KIND = 64
-TRIALS, TRIAL_SLOTS = 100, 5  # slates whose slots measure recall
-TARGET_RECALL = 0.975
-PROBES = (96, 112, 128, 160, 192, 256, 384, 512)  # fewer would save little time, and leave no margin
+CLUSTERING_ROUNDS = 10
+CLUSTERED_AXES = 96  # cells are drawn in so many principal axes of the keys, at a fifth of the cost
+POPULAR = 4_096  # rows
+CODE_BITS = 4
+SINGLE_AXES, PAIRED_AXES = 64, 128  # 128 codes in all, so 64 bytes an item
+
+TRIALS = 100  # queries of each kind that measure recall
+PRIOR_TEXT, PRIOR_POPULARITY = 0.5, 0.5  # their weights in a trial prior, beside a latent's 1
+WANTED, FOUND = 10, 100  # recall is the share of a query's true best ten that are among the hundred found
+TIE = 1e-5
+TARGET_RECALL = 0.95
+PROBES = (96, 128, 192, 256, 384, 512)  # fewer would save little time, and leave no margin
 
 
 def build_index(keys: Keys, latent_dim: int, progress: Progress) -> ApproximateIndex:
-    """Reads the keys a chunk at a time. Cells cluster the latents alone, at a sixth of the cost."""
+    """Reads the keys a chunk at a time."""
     total, rng = len(keys), np.random.default_rng(0)
-    count = round(3 * total**0.5)
+    layout, count = KeyLayout(latent_dim, keys.shape[1]), round(CELLS_PER_ROOT * total**0.5)
     progress("clustering", 0, 1)
     sample = _sample(keys, count * SAMPLE_PER_CELL, rng)
-    kmeans = faiss.Kmeans(latent_dim, count, niter=10, spherical=True, min_points_per_centroid=1)
-    kmeans.train(np.ascontiguousarray(sample[:, :latent_dim]))
-    homes = kmeans.assign(sample[:, :latent_dim])[1]
-    used, homes = np.unique(homes, return_inverse=True)
-    means = np.stack([sample[homes == cell].mean(axis=0) for cell in range(len(used))])
-    finder = faiss.IndexFlatIP(latent_dim)
-    finder.add(np.asarray(kmeans.centroids)[used])
-
     some = rng.choice(len(sample), min(len(sample), CHUNK), replace=False)
+    project = _projection(sample[some])
+    finder, homes = _cells(project(sample), count)
+    means = np.stack([sample[homes == cell].mean(axis=0) for cell in range(finder.ntotal)])
+
     residuals = sample[some] - means[homes[some]]
     axes = _axes(residuals)
     width = axes.shape[1]
     quantizer = faiss.IndexFlatIP(width)
     quantizer.add(means @ axes)
-    plain = faiss.IndexIVFPQ(quantizer, width, len(means), width // 2, 4, faiss.METRIC_INNER_PRODUCT)
+    plain = faiss.IndexIVFPQ(quantizer, width, len(means), width // 2, CODE_BITS, faiss.METRIC_INNER_PRODUCT)
     plain.pq.train(residuals @ axes)
     plain.is_trained = True
-    latents, shared = trial_slates(sample, latent_dim, rng)
+    trials = trial_queries(sample, layout, rng)
     del sample
     progress("clustering", 1, 1)
 
-    best = np.full(latents.shape[:2], -np.inf, np.float32)
-    cells = np.empty(total, np.uint16)
+    top = np.full((len(trials), WANTED), -np.inf, np.float32)
+    cells, popularity = np.empty(total, np.uint16), np.empty(total, np.float32)
     for start in range(0, total, CHUNK):
         chunk = keys[start : start + CHUNK]
-        homes = finder.assign(chunk[:, :latent_dim], 1).ravel()
+        homes = finder.assign(project(chunk), 1).ravel()
         cells[start : start + CHUNK] = homes
+        popularity[start : start + CHUNK] = chunk[:, layout.popularity].ravel()
         turned = chunk @ axes
         plain.add_core(len(turned), faiss.swig_ptr(turned), None, faiss.swig_ptr(homes))
-        best = np.maximum(best, best_scores(chunk, latents, shared))
+        top = top_scores(top, trials @ chunk.T)
         progress("indexing", start + len(chunk), total)
 
     codes: Any = faiss.IndexIVFPQFastScan(plain)
     codes.orig_invlists = None  # it would dangle once `plain` is freed
     codes.referenced_objects = [quantizer]
-    index = ApproximateIndex(codes, axes, means, ExactIndex(means, latent_dim), cells, PROBES[0], 0.0)
+    popular = Popular(_most_popular(popularity), keys, latent_dim)
+    index = ApproximateIndex(codes, axes, Cells(means, cells, latent_dim), popular, PROBES[0], recall=0.0)
+    return _tuned(index, keys, trials, top)
+
+
+def trial_queries(sample: Floats, layout: KeyLayout, rng: np.random.Generator) -> Floats:
+    """Like a model's: TRIALS by text alone, then as many priors. Each is an item blurred with two others."""
+    item, first, second = sample[rng.integers(len(sample), size=(3, 2 * TRIALS))]
+    blurred = item + (first - second) / 2
+    latents, texts = unit(blurred[:, layout.latent]), unit(blurred[:, layout.text])
+    by_text = [layout.query(text=text) for text in texts[:TRIALS]]
+    priors = [
+        layout.query(latent=latent, text=PRIOR_TEXT * text, popularity=PRIOR_POPULARITY)
+        for latent, text in zip(latents[TRIALS:], texts[TRIALS:], strict=True)
+    ]
+    return np.array(by_text + priors)
+
+
+def top_scores(top: Floats, scores: Floats) -> Floats:
+    """(queries, WANTED): the highest among the scores so far and some more."""
+    return np.partition(np.hstack([top, scores]), -WANTED, axis=1)[:, -WANTED:].copy()
+
+
+def share_found(scores: Floats, top: Floats) -> float:
+    """How many of a query's true `top` scores are among those found. A row that ties counts too."""
+    return min(1.0, np.count_nonzero(scores >= top.min() - TIE) / len(top))
+
+
+def _tuned(index: ApproximateIndex, keys: Keys, trials: Floats, top: Floats) -> ApproximateIndex:
+    """With the fewest probes at which both kinds of query reach the target. Its recall is the worse one's."""
     threads = faiss.omp_get_max_threads()
     for probes in PROBES:
         index = replace(index, probes=probes)
-        index = replace(index, recall=_recall(index, keys, latents, shared, best))
+        shares = [
+            share_found(keys[index.best(query[None], FOUND, None)] @ query, wanted)
+            for query, wanted in zip(trials, top, strict=True)
+        ]
+        index = replace(index, recall=float(min(np.mean(shares[:TRIALS]), np.mean(shares[TRIALS:]))))
         if index.recall >= TARGET_RECALL:
             break
     faiss.omp_set_num_threads(threads)  # searching set it to one
     return index
 
 
-def trial_slates(sample: Floats, latent_dim: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Latents (trials, slots, latent_dim) and shared queries (trials, key_dim) like a model's.
-
-    Each is an item blurred with two others, and a slot leans a little towards its prompt.
-    """
-
-    def blurred(*shape: int) -> Floats:
-        item, first, second = sample[rng.integers(len(sample), size=(3, *shape))]
-        return unit(item + (first - second) / 2)
-
-    prompts = blurred(TRIALS)
-    latents = unit(blurred(TRIALS, TRIAL_SLOTS)[..., :latent_dim])
-    latents += unit(prompts[:, None, :latent_dim]) / 2
-    return unit(latents), prompts
+def _most_popular(popularity: Floats) -> Rows:
+    """Ascending. There are none where all items are equally popular."""
+    count = min(POPULAR, len(popularity) - 1)
+    return np.flatnonzero(popularity > np.partition(popularity, -count - 1)[-count - 1])
 
 
-def best_scores(keys: Floats, latents: Floats, shared: Floats) -> Floats:
-    """(trials, slots): each slot's highest score among these keys."""
-    trials, slots, latent_dim = latents.shape
-    scores = (latents.reshape(-1, latent_dim) @ keys[:, :latent_dim].T).reshape(trials, slots, -1)
-    scores += (shared @ keys.T)[:, None]
-    best: Floats = scores.max(axis=2)
-    return best
+def _projection(keys: Floats) -> Callable[[Floats], Floats]:
+    """From keys to their direction, seen from the centre, in the strongest axes."""
+    centre = keys.mean(axis=0)
+    axes = np.ascontiguousarray(_principal(keys - centre)[:, :CLUSTERED_AXES])
+    return lambda others: unit(others @ axes - centre @ axes)
 
 
-def _axes(residuals: Floats) -> Floats:
-    """The residuals' principal axes, in pairs: a code covers one of the strongest and a zero, or two weaker.
+def _cells(points: Floats, count: int) -> tuple[Any, Rows]:
+    """A FAISS index of the centres of at most `count` cells, none of them empty, and each point's cell."""
+    kmeans = faiss.Kmeans(
+        points.shape[1], count, niter=CLUSTERING_ROUNDS, spherical=True, min_points_per_centroid=1
+    )
+    kmeans.train(points)
+    used, homes = np.unique(kmeans.assign(points)[1], return_inverse=True)
+    finder = faiss.IndexFlatIP(points.shape[1])
+    finder.add(np.asarray(kmeans.centroids)[used])
+    return finder, homes
 
-    A search's time goes in reading codes, and the latent repeats much of the text, so 64 bytes an item do.
-    """
-    principal = np.linalg.eigh(residuals.T @ residuals)[1][:, ::-1]
-    strong, weak = principal[:, :CODES_OF_A_KIND], principal[:, CODES_OF_A_KIND : 3 * CODES_OF_A_KIND]
-    split = 2 * strong.shape[1]
-    axes = np.zeros((len(principal), split + weak.shape[1] + weak.shape[1] % 2), np.float32)
-    axes[:, :split:2], axes[:, split : split + weak.shape[1]] = strong, weak
+
+def _principal(vectors: Floats) -> Floats:
+    """Their principal axes as columns, the strongest first."""
+    axes: Floats = np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1]
     return axes
 
 
-def _recall(index: ApproximateIndex, keys: Keys, latents: Floats, shared: Floats, best: Floats) -> float:
-    """The share of slots whose shortlist holds their exact best item, or one that ties with it."""
-    hits = 0
-    for trial in range(len(latents)):
-        rows = index.search(latents[trial], shared[trial], DEPTH + TRIAL_SLOTS, None).rows
-        found = best_scores(keys[rows], latents[trial, None], shared[trial, None])
-        hits += int((found >= best[trial] - 1e-5).sum())
-    return hits / best.size
+def _axes(residuals: Floats) -> Floats:
+    """The directions that the codes describe. Every code describes two neighbouring columns.
+
+    Each of the strongest directions gets a code to itself, so the column beside it is zero. The next ones
+    share a code in pairs, and the weakest are left out: a search's time goes in reading codes.
+    """
+    principal = _principal(residuals)
+    singles, pairs = principal[:, :SINGLE_AXES], principal[:, SINGLE_AXES : SINGLE_AXES + PAIRED_AXES]
+    split, padding = 2 * singles.shape[1], pairs.shape[1] % 2
+    axes = np.zeros((len(principal), split + pairs.shape[1] + padding), np.float32)
+    axes[:, :split:2], axes[:, split : split + pairs.shape[1]] = singles, pairs
+    return axes
 
 
 def _sample(keys: Keys, count: int, rng: np.random.Generator) -> Floats:

@@ -7,13 +7,13 @@ from threading import RLock
 from typing import Any
 
 import faiss
-import numpy as np
 
 from dmsg_catalog.index.keys import Keys
 from dmsg_catalog.items.records import CHUNK
 from dmsg_catalog.space import Floats, Mask, Rows, unit
 
-MAX_PROBES = 2_048  # FAISS's cap on a GPU
+MAX_PROBES = MOST_FOUND = 2_048  # FAISS's caps on a GPU
+OVERFETCH = 4  # a GPU index ignores id selectors, so it finds so many times the rows, and a mask sifts them
 SCRATCH_BYTES = 256 << 20
 log = logging.getLogger("dmsg.catalog")
 # Two threads in one StandardGpuResources abort the process, even if one only clones or frees.
@@ -22,6 +22,7 @@ _lock = RLock()
 
 class GpuIndex:
     def __init__(self, empty: Any, probes: int) -> None:
+        self._failed = False
         with _lock:
             self._held: list[Any] = [faiss.index_cpu_to_gpu(_resources(), 0, empty)]
             weakref.finalize(self, _free, self._held)
@@ -31,16 +32,21 @@ class GpuIndex:
         with _lock:
             self._held[0].add(keys)
 
-    def search(self, joint: Floats, depth: int, mask: Mask | None) -> Rows | None:
-        """Rows for these queries, or None if too few pass the mask. A GPU index ignores id selectors."""
-        count = depth if mask is None else 4 * depth
-        with _lock:
-            found = self._held[0].search(joint, count)[1]
-        passed = found >= 0 if mask is None else (found >= 0) & mask[found]
-        if passed.sum(axis=1).min() < depth:
+    def search(self, queries: Floats, count: int, mask: Mask | None) -> Rows | None:
+        """`count` rows for each query, or None if too few pass the mask or the card has no memory left."""
+        asked = min(count if mask is None else OVERFETCH * count, MOST_FOUND)
+        try:
+            with _lock:
+                found: Rows = self._held[0].search(queries, asked)[1]
+        except (RuntimeError, MemoryError) as error:
+            if not self._failed:
+                log.warning("searches that fail on the GPU are done on the CPU: %s", error)
+            self._failed = True
             return None
-        rows: Rows = np.unique(found[passed & (passed.cumsum(axis=1) <= depth)])
-        return rows
+        passed = found >= 0 if mask is None else (found >= 0) & mask[found]
+        if passed.sum(axis=1).min() < count:
+            return None
+        return found[passed & (passed.cumsum(axis=1) <= count)]
 
 
 def copy_to_gpu(means: Floats, probes: int, keys: Keys) -> GpuIndex | None:
@@ -56,7 +62,7 @@ def copy_to_gpu(means: Floats, probes: int, keys: Keys) -> GpuIndex | None:
         copy = GpuIndex(empty, 2 * probes)
         for start in range(0, len(keys), CHUNK):  # searches of the old version go on between chunks
             copy.add(keys[start : start + CHUNK])
-    except RuntimeError as error:
+    except (RuntimeError, MemoryError) as error:
         log.warning(
             "the catalog is searched on the CPU, because FAISS could not copy it to the GPU: %s", error
         )

@@ -4,6 +4,7 @@ import os
 import weakref
 from pathlib import Path
 
+import numkong
 import numpy as np
 
 from dmsg.errors import CatalogError
@@ -36,7 +37,10 @@ class KeyFile:
             data = b"".join([os.pread(file, stride, offset) for offset in (rows * stride).tolist()])
         if len(data) != count * stride:
             raise CatalogError(f"{self._path} was cut short while in use: build the catalog again")
-        return np.frombuffer(data, STORED).reshape(count, self.shape[1]).astype(np.float32)
+        keys = np.empty((count, self.shape[1]), np.float32)
+        if count:  # NumPy's own cast takes twenty times as long
+            numkong.astype(np.frombuffer(data, np.float16).reshape(keys.shape), "float32", out=keys)
+        return keys
 
 
 Keys = Floats | KeyFile
