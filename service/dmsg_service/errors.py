@@ -1,6 +1,7 @@
 """One shape for every error reply."""
 
 import asyncio
+import errno
 import logging
 from http import HTTPStatus
 from typing import Any
@@ -12,10 +13,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
-from dmsg.errors import CatalogError, RequestError, StoreError
+from dmsg.errors import CatalogError, ModelError, RequestError, StoreError
 from dmsg.inference.request import request_error
 
 CLIENT_LEFT = 499  # nginx's status for it. Only the metrics and the access log ever see it.
+SEE_LOG = "the log has the cause, under this request id"
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +45,10 @@ def json_reply(content: Any, status: int = 200, headers: dict[str, str] | None =
 
 
 def api_error(error: BaseException, request_id: str) -> ApiError:
-    """What to tell the client about any exception. An unforeseen one goes to the log, and only there."""
+    """What to tell the client about any exception.
+
+    The cause of a fault of the server's goes to the log, and only there: it may name paths and hosts.
+    """
     match error:
         case ApiError():
             return error
@@ -55,9 +60,14 @@ def api_error(error: BaseException, request_id: str) -> ApiError:
             first = error.errors()[0]
             return api_error(RequestError(str(first["loc"][-1]), first["msg"]), request_id)
         case StoreError():
-            return ApiError(503, "store_unavailable", str(error), headers={"Retry-After": "5"})
+            fields = {"request_id": request_id, "cause": str(error)}
+            log.error("the catalog store cannot be used", extra={"fields": fields})
+            message = f"the catalog store cannot be used; {SEE_LOG}"
+            return ApiError(503, "store_unavailable", message, headers={"Retry-After": "5"})
         case CatalogError():
             return ApiError(422, "invalid_catalog", str(error))
+        case ModelError():
+            return ApiError(422, "invalid_model", str(error))
         case HTTPException():
             code = HTTPStatus(error.status_code).name.lower()
             return ApiError(error.status_code, code, error.detail, headers=dict(error.headers or {}))
@@ -65,5 +75,11 @@ def api_error(error: BaseException, request_id: str) -> ApiError:
             return ApiError(503, "shutting_down", "the service stopped before it could answer")
         case ClientDisconnect():
             return ApiError(CLIENT_LEFT, "client_left", "the client closed the connection")
+    return server_fault(error, request_id)
+
+
+def server_fault(error: BaseException, request_id: str) -> ApiError:
     log.error("request failed", exc_info=error, extra={"fields": {"request_id": request_id}})
-    return ApiError(500, "internal_error", "the service failed; its log has the cause, under this request id")
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return ApiError(507, "no_space", "the server's disk is full")
+    return ApiError(500, "internal_error", f"the service failed; {SEE_LOG}")
