@@ -51,7 +51,7 @@ def test_bundlerec(dmsg_data, bundles, served, out, form):
     result = dmsg_data("bundlerec", "--from", sources.get(form, archive), "--out", out)
     assert result.output == f"{out}: 6 items; slates: 3 train, 3 validation, 3 test\n"
     assert items(out)[:3] == [
-        ("id", "title", "category", "domain"),
+        ("id", "title", "judged_as", "domain"),
         ("clothing-1", "Hat, wool", "Wear > Hats, Caps & More > Wool", "clothing"),
         ("clothing-2", "Scarf", "Uncategorised", "clothing"),
     ]

@@ -9,7 +9,7 @@ from dmsg.training.evaluation import prompt2vec, ranking, s2s
 from dmsg.training.evaluation.baselines import BASELINES
 from dmsg.training.evaluation.metrics import freshness
 from dmsg.training.evaluation.plan import SEARCHES, TRAINED, Plan
-from dmsg.training.evaluation.task import make_task
+from dmsg.training.evaluation.task import make_tasks
 from dmsg_catalog.reading import items_from_records
 
 
@@ -60,8 +60,8 @@ def test_one_train_slate_and_texts_without_words(task, name, monkeypatch):
 
 def test_bm25_answers_prompts_with_no_known_word(task):
     held_out = [Example(prompt, (0,)) for prompt in ("the", "?", "unheard", "thing77")]
-    assert BASELINES["bm25"](replace(task, held_out=held_out))[3, 0] == 77
-    assert BASELINES["bm25"](replace(task, held_out=held_out[:2])).shape == (2, 120)
+    assert BASELINES["bm25"](replace(task, held_out=held_out, contexts=[()] * 4))[3, 0] == 77
+    assert BASELINES["bm25"](replace(task, held_out=held_out[:2], contexts=[(), ()])).shape == (2, 120)
 
 
 def test_ranking_in_blocks_changes_nothing(task, monkeypatch):
@@ -84,7 +84,7 @@ def test_shuffling_meets_any_freshness(target):
 def test_the_cooccurrence_judge_leaves_out_what_train_never_holds(task):
     def held_out(*slates, max_prompts=10):
         dataset = replace(task.dataset, test=[Example("a", rows) for rows in slates])
-        made = make_task(
+        made, _ = make_tasks(
             dataset,
             task.item_vectors,
             task.embed_texts,

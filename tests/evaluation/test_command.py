@@ -148,7 +148,18 @@ def test_bad_input_names_its_cause(data, args, cause):
 
 
 def test_help_needs_no_training_library():
-    code = (
-        "import sys, dmsg.cli.evaluate; print({'torch', 'scipy', 'matplotlib', 'bm25s'} & set(sys.modules))"
-    )
+    code = "import sys, dmsg.cli.evaluate; print({'torch', 'scipy', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_slates_with_no_prompts_are_scored_by_completion(data, tmp_path):
+    (tmp_path / "items.csv").write_bytes((data / "items.csv").read_bytes())
+    for name in ("train.jsonl", "validation.jsonl"):
+        slates = [{"items": json.loads(line)["items"]} for line in (data / name).read_text().splitlines()]
+        (tmp_path / name).write_text("\n".join(map(json.dumps, slates)))
+    result = run(tmp_path, "--size", 6, "--freshness", "0", "--out", tmp_path / "out")
+    report = json.loads((tmp_path / "out/evaluation.json").read_text())
+    assert "8 validation halves of slates" in result.stdout
+    found = {name: figures["mean"]["completion"] for name, figures in report["systems"].items()}
+    assert not {"ridge", "s2s"} & set(found)
+    assert min(found["ease"], found["hybrid"], found["dmsg"]) > found["popularity"]

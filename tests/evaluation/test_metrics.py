@@ -3,9 +3,10 @@ from math import log2, sqrt
 import numpy as np
 import pytest
 
+from dmsg.training.data.categories import category_codes
 from dmsg.training.data.directory import Example
 from dmsg.training.evaluation import metrics
-from dmsg.training.evaluation.metrics import category_codes, first_seen, judge_vectors, score_draws
+from dmsg.training.evaluation.metrics import first_seen, judge_vectors, score_draws
 from dmsg_catalog.reading import items_from_records
 from dmsg_catalog.space import unit
 

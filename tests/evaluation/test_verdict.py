@@ -39,7 +39,7 @@ def test_search_against_itself_is_undecided_at_equal_freshness(task):
 
 
 def test_one_prompt_decides_nothing(task, oracle):
-    single = replace(task, held_out=task.held_out[:1])
+    single = replace(task, held_out=task.held_out[:1], contexts=[()])
     assert decide(single, top_slates(oracle[:1], 4), {"dense": dense(task)[:1]}).outcome == "undecided"
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
+from dmsg.training.data.categories import JUDGED_COLUMN
 from dmsg.training.data.directory import SourceSlate, split_of, write_dataset
 from dmsg.training.data.source import open_source, read_table
 
@@ -20,7 +21,7 @@ def import_bundlerec(location: str, directory: Path) -> dict[str, int]:
         parts = [_read_domain(root / "dataset" / domain) for domain in DOMAINS]
     return write_dataset(
         directory,
-        ("id", "title", "category", "domain"),
+        ("id", "title", JUDGED_COLUMN, "domain"),
         (item for items, _ in parts for item in items),
         (slate for _, slates in parts for slate in slates),
     )

@@ -12,8 +12,10 @@ import orjson
 
 from dmsg.errors import CatalogError, DataError
 from dmsg.inference.request import MAX_PROMPT
+from dmsg.training.data.categories import read_categories
 from dmsg_catalog.items.table import Items
 from dmsg_catalog.reading import read_items
+from dmsg_catalog.space import Rows
 
 ITEMS = "items.csv"
 SPLITS = ("train", "validation", "test")
@@ -33,6 +35,7 @@ class Dataset:
     train: list[Example]
     validation: list[Example]
     test: list[Example]
+    categories: Rows | None = None  # a number for each item's judged category, -1 where it has none
 
 
 @dataclass(frozen=True)
@@ -64,14 +67,14 @@ def read_dataset(directory: Path) -> Dataset:
                 "(`dmsg data --help` shows how to make one)"
             )
     try:
-        items, _ = read_items(directory / ITEMS)
+        items, report = read_items(directory / ITEMS)
     except CatalogError as error:
         raise DataError(str(error)) from error
-    row_of = {item: row for row, item in enumerate(items.table["id"].to_pylist())}
+    row_of = items.rows_by_id()
     train, validation, test = (_read_split(directory / f"{split}.jsonl", row_of) for split in SPLITS)
     if not train:
         raise DataError(f"{directory / 'train.jsonl'} holds no slates: write a line of {LINE_FORM} for each")
-    return Dataset(items, train, validation, test)
+    return Dataset(items, train, validation, test, read_categories(directory / ITEMS, items, report))
 
 
 def _read_split(path: Path, row_of: dict[str, int]) -> list[Example]:

@@ -13,12 +13,17 @@ from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.space import Rows
 
 
-def draw_slates(model: Model, catalog: Catalog, task: Task, **fields: Any) -> Rows:
-    """(prompts, DRAWS, size), with -1 in the slots that a short slate leaves. `fields` go in each request."""
+def draw_slates(model: Model, catalog: Catalog, task: Task, count: int = DRAWS, **fields: Any) -> Rows:
+    """(prompts, count, size), with -1 in the slots that a short slate leaves. `fields` go in each request."""
+    ids = task.dataset.items.table["id"].to_pylist()
+    asked = [
+        {"context": [ids[row] for row in context], **({"prompt": example.prompt} if example.prompt else {})}
+        for example, context in zip(task.held_out, task.contexts, strict=True)
+    ]
     requests = [
-        SlateRequest(prompt=example.prompt, size=task.size, seed=number * DRAWS + draw, **fields)
-        for number, example in enumerate(task.held_out)
-        for draw in range(DRAWS)
+        SlateRequest.model_validate({**request, "size": task.size, "seed": number * DRAWS + draw, **fields})
+        for number, request in enumerate(asked)
+        for draw in range(count)
     ]
     draws = np.full((len(requests), task.size), -1)
 
@@ -28,4 +33,4 @@ def draw_slates(model: Model, catalog: Catalog, task: Task, **fields: Any) -> Ro
         tqdm(slates, label, len(requests), leave=False, disable=None, unit=" slates")
     ):
         draws[number, : len(slate.items)] = [task.row_of[item.id] for item in slate.items]
-    return draws.reshape(len(task.held_out), DRAWS, task.size)
+    return draws.reshape(len(task.held_out), count, task.size)

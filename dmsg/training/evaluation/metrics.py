@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmsg.inference.package.manifest import ItemKind
+from dmsg.training.data.categories import category_codes as category_codes
 from dmsg.training.data.directory import Example
-from dmsg_catalog.items.table import Items
 from dmsg_catalog.space import Floats, Rows, unit
 
 if TYPE_CHECKING:
@@ -53,16 +53,6 @@ def judge_vectors(kind: ItemKind, texts: Floats, train: Sequence[Example]) -> Fl
     judge = np.zeros((len(texts), vectors.shape[1]), np.float32)
     judge[seen] = unit(vectors - vectors.mean(0))
     return judge
-
-
-def category_codes(items: Items, column: str = "category") -> Rows | None:
-    """A number for each item's category, -1 where it has none; None if there is no such column."""
-    names = [name for name in items.attributes.column_names if name.casefold() == column.casefold()]
-    if not names:
-        return None
-    codes: dict[str, int] = {}
-    values = items.attributes[names[0]].to_pylist()
-    return np.array([-1 if v is None else codes.setdefault(str(v), len(codes)) for v in values], np.int64)
 
 
 def score_draws(

@@ -8,7 +8,8 @@ from dmsg.inference.package.manifest import ItemKind
 Split = Literal["validation", "test"]
 
 TRAINED = ("prompt2vec", "s2s")
-SEARCHES = ("bm25", "dense", "ridge", "neighbours")
+SEARCHES = ("bm25", "dense", "hybrid", "ridge", "neighbours", "ease")
+PROMPT_ONLY = (*TRAINED, "ridge")  # these cannot use a context
 MAX_DEFAULT_SIZE = 10
 
 

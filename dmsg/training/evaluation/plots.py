@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter,
 
 from dmsg.training.evaluation.report import DMSG, HELD_OUT, Figures, Repeats, Report
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
+# Okabe and Ito's palette and three darker colours, which colour-blind readers can tell apart.
 COLOURS = {
     DMSG: "#0072B2",
     HELD_OUT: "#000000",
@@ -24,6 +24,8 @@ COLOURS = {
     "dense": "#D55E00",
     "ridge": "#E69F00",
     "neighbours": "#009E73",
+    "hybrid": "#882255",
+    "ease": "#999933",
 }
 MARKERS = {"popularity": "s", "prompt2vec": "D", "s2s": "^"}
 BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False}
@@ -85,7 +87,7 @@ def _points(systems: Iterable[Figures]) -> list[tuple[float, ...]]:
 
 def _plot_exposure(figure: Figure, report: Report) -> None:
     axes = figure.add_subplot()
-    highest = max(2, *(exposure.popularity[-1] for exposure in report.exposure.values()))
+    highest = max(2, *(level for exposure in report.exposure.values() for level in exposure.popularity[-1:]))
     for name, exposure in reversed(report.exposure.items()):
         axes.step(
             [0, *exposure.popularity, highest],

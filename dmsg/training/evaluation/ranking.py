@@ -16,13 +16,20 @@ def depth(task: Task) -> int:
 
 
 def rank(task: Task, score: Callable[[slice], Floats]) -> Rows:
-    """(prompts, depth), best first, ties by row. `score` gives (prompts, items) for a block of prompts."""
+    """(prompts, depth), best first, ties by row, with the context and what is not for sale last.
+
+    `score` gives (prompts, items) for a block of prompts.
+    """
     count = depth(task)
     step = max(1, BLOCK_SCORES // max(len(task.judge), len(task.dataset.train)))
     ranking = np.empty((len(task.held_out), count), np.int64)
     for start in range(0, len(ranking), step):
         block = slice(start, start + step)
-        for ranked, scores in zip(ranking[block], score(block), strict=True):
+        for ranked, all_scores, context in zip(
+            ranking[block], score(block), task.contexts[block], strict=True
+        ):
+            scores = np.where(task.for_sale, all_scores, -np.inf)
+            scores[list(context)] = -np.inf
             best = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
             ranked[:] = best[np.argsort(-scores[best], kind="stable")[:count]]
     return ranking

@@ -6,6 +6,7 @@ import numpy as np
 
 from dmsg.training.evaluation.metrics import coverage, first_seen, freshness, score_slates
 from dmsg.training.evaluation.task import Task
+from dmsg.training.evaluation.together import Values, f1, lift, twins
 from dmsg.training.evaluation.verdict import Verdict
 from dmsg_catalog.space import Rows
 
@@ -39,6 +40,7 @@ class Report:
     setup: dict[str, str | int | float]
     verdict: Verdict | None  # None when no search was among the baselines
     systems: dict[str, Figures]
+    held_out: Figures  # the twins and lift of the real slates, cut to the same size
     freshness_sweep: dict[str, Figures]  # DMSG, by the value of one request field
     orders: dict[str, Figures]
     steps: dict[str, Figures]
@@ -48,21 +50,44 @@ class Report:
     format: int = field(default=FORMAT, init=False)
 
 
-def measure(task: Task, draws: Rows) -> Figures:
-    scores = score_slates(task.judge, draws, task.held_out, task.categories)
-    by_prompt = {
-        **{name: each.mean(1) for name, each in scores.items()},
-        "freshness": freshness(draws),
-        "item_popularity": task.popularity[draws].mean((1, 2), where=draws >= 0),
-    }
-    means = {name: float(each.mean()) for name, each in by_prompt.items()}
-    spreads = {name: float(each.std()) for name, each in by_prompt.items()}
-    return Figures({**means, "coverage": coverage(draws, len(task.judge))}, spreads)
+def measure(task: Task, draws: Rows, completed: Values | None = None) -> Figures:
+    """`completed` is the same system's `completion`, if it has one."""
+    filled = draws >= 0
+    figures = _averaged(
+        **score_slates(task.judge, draws, task.held_out, task.dataset.categories),
+        f1=f1(task, draws),
+        twins=twins(task, draws),
+        lift=lift(task, draws),
+        **({} if completed is None else {"completion": completed}),
+        filled=filled.mean(2),
+        freshness=freshness(draws)[:, None],
+        item_popularity=np.where(filled, task.popularity[draws], np.nan).reshape(len(draws), -1),
+    )
+    return Figures({**figures.mean, "coverage": coverage(draws, len(task.judge))}, figures.spread)
+
+
+def measure_held_out(task: Task) -> Figures:
+    rng = np.random.default_rng(0)
+    draws = np.full((len(task.held_out), 1, task.size), -1)
+    for slate, example, context in zip(draws[:, 0], task.held_out, task.contexts, strict=True):
+        rows = rng.permutation([*context, *example.rows])[: task.size]
+        slate[: len(rows)] = rows
+    return _averaged(twins=twins(task, draws), lift=lift(task, draws))
+
+
+def _averaged(**scores: Values) -> Figures:
+    """Each score is (prompts, draws), with NaN where a slate is too short to have it."""
+    by_prompt = {name: np.ma.masked_invalid(each).mean(1).compressed() for name, each in scores.items()}
+    known = {name: each for name, each in by_prompt.items() if len(each)}
+    return Figures(
+        {name: float(each.mean()) for name, each in known.items()},
+        {name: float(each.std()) for name, each in known.items()},
+    )
 
 
 def measure_exposure(task: Task, rows: Rows) -> Exposure:
     levels, slots = np.unique(task.popularity[rows[rows >= 0]], return_counts=True)
-    return Exposure(levels.tolist(), (slots.cumsum() / slots.sum()).tolist())
+    return Exposure(levels.tolist(), (slots.cumsum() / max(1, slots.sum())).tolist())
 
 
 def measure_repeats(task: Task, draws: Rows) -> dict[str, Repeats]:

@@ -14,7 +14,7 @@ from dmsg.inference.request import Order
 from dmsg.training.data.directory import ITEMS, read_dataset
 from dmsg.training.evaluation.baselines import BASELINES
 from dmsg.training.evaluation.drawing import draw_slates
-from dmsg.training.evaluation.plan import MAX_DEFAULT_SIZE, SEARCHES, Plan
+from dmsg.training.evaluation.plan import MAX_DEFAULT_SIZE, PROMPT_ONLY, SEARCHES, Plan
 from dmsg.training.evaluation.ranking import pool_for, shuffled_slates, top_slates
 from dmsg.training.evaluation.report import (
     DMSG,
@@ -23,9 +23,11 @@ from dmsg.training.evaluation.report import (
     Report,
     measure,
     measure_exposure,
+    measure_held_out,
     measure_repeats,
 )
-from dmsg.training.evaluation.task import DRAWS, Task, check_split, make_task
+from dmsg.training.evaluation.task import DRAWS, Task, check_split, make_tasks
+from dmsg.training.evaluation.together import completion
 from dmsg.training.evaluation.verdict import decide
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.space import Floats, Progress, Rows, silent
@@ -36,22 +38,27 @@ CURVE_FRESHNESS = np.linspace(1 / DRAWS, 0.9, 8)
 
 
 def evaluate(data_dir: Path, model: Model, plan: Plan, progress: Progress = silent) -> Report:
-    task, catalog = _prepare(data_dir, model, plan, progress)
-    ours = draw_slates(model, catalog, task)
+    task, halved, catalog = _prepare(data_dir, model, plan, progress)
+
+    def run_dmsg(**fields: Any) -> tuple[Rows, Figures]:
+        draws = draw_slates(model, catalog, task, **fields)
+        if halved is None:
+            return draws, measure(task, draws)
+        completing = draws if halved is task else draw_slates(model, catalog, halved, 1, **fields)
+        return draws, measure(task, draws, completion(halved, completing))
 
     def vary(field: str, values: Iterable[Any]) -> dict[str, Figures]:
-        draws = {value: draw_slates(model, catalog, task, **{field: value}) for value in values}
-        return {str(value).removesuffix(".0"): measure(task, each) for value, each in draws.items()}
+        return {str(value).removesuffix(".0"): run_dmsg(**{field: value})[1] for value in values}
 
-    rankings = {
-        name: BASELINES[name](task) for name in tqdm(plan.baselines, "Baselines", disable=None, leave=False)
-    }
+    ours, our_figures = run_dmsg()
+    names = [name for name in plan.baselines if halved is not task or name not in PROMPT_ONLY]
+    rankings, systems, shuffled = {}, {}, {}
+    for name in tqdm(names, "Baselines", disable=None, leave=False):
+        rankings[name], systems[name], varied = _run_baseline(name, task, halved)
+        if name in SEARCHES:
+            shuffled[f"{name}, shuffled"] = varied
     searches = {name: ranking for name, ranking in rankings.items() if name in SEARCHES}
     fixed = {name: top_slates(ranking, task.size) for name, ranking in rankings.items()}
-    shuffled = {
-        f"{name}, shuffled": shuffled_slates(ranking, task.size, SHUFFLE_POOL * task.size)
-        for name, ranking in searches.items()
-    }
     held_out = np.concatenate([example.rows for example in task.held_out])
     return Report(
         setup={
@@ -59,6 +66,7 @@ def evaluate(data_dir: Path, model: Model, plan: Plan, progress: Progress = sile
             "precision": model.precision,
             "default_freshness": model.freshness,
             "split": plan.split,
+            "asked_with": "halves of slates" if halved is task else "prompts",
             "judge": plan.judge or model.manifest.items,
             "judge_encoder": plan.judge_encoder or f"{model.manifest.encoder.name} (int8)",
             "items": len(task.judge),
@@ -67,7 +75,8 @@ def evaluate(data_dir: Path, model: Model, plan: Plan, progress: Progress = sile
             "size": task.size,
         },
         verdict=decide(task, ours, searches) if searches else None,
-        systems={name: measure(task, draws) for name, draws in {**fixed, **shuffled, DMSG: ours}.items()},
+        systems={**systems, **shuffled, DMSG: our_figures},
+        held_out=measure_held_out(task),
         freshness_sweep=vary("freshness", plan.freshness),
         orders=vary("order", get_args(Order) if plan.orders else ()),
         steps=vary("steps", plan.steps),
@@ -80,7 +89,25 @@ def evaluate(data_dir: Path, model: Model, plan: Plan, progress: Progress = sile
     )
 
 
-def _prepare(data_dir: Path, model: Model, plan: Plan, progress: Progress) -> tuple[Task, Catalog]:
+def _run_baseline(name: str, task: Task, halved: Task | None) -> tuple[Rows, Figures, Figures]:
+    """Its ranking, and the figures of its best slates and of its shuffled ones."""
+    ranking = BASELINES[name](task)
+    completing = None
+    if halved and name not in PROMPT_ONLY:
+        completing = ranking if halved is task else BASELINES[name](halved)
+
+    def figures(pick: Callable[[Rows], Rows]) -> Figures:
+        completed = completion(halved, pick(completing)) if halved and completing is not None else None
+        return measure(task, pick(ranking), completed)
+
+    pool = SHUFFLE_POOL * task.size
+    shuffle = partial(shuffled_slates, size=task.size, pool=pool)
+    return ranking, figures(partial(top_slates, size=task.size)), figures(shuffle)
+
+
+def _prepare(
+    data_dir: Path, model: Model, plan: Plan, progress: Progress
+) -> tuple[Task, Task | None, Catalog]:
     dataset = read_dataset(data_dir)
     size = plan.size or min(model.length, MAX_DEFAULT_SIZE)
     check_split(dataset, plan.split, size)
@@ -90,8 +117,8 @@ def _prepare(data_dir: Path, model: Model, plan: Plan, progress: Progress) -> tu
         item_vectors = embed_texts(dataset.items.table["text"].to_pylist())
     else:  # the catalog's keys hold them already
         keys = catalog.keys(catalog.rows(dataset.items.table["id"].to_pylist()))
-        item_vectors = keys[:, model.space.latent_dim : -1]
-    task = make_task(
+        item_vectors = keys[:, model.space.layout.text]
+    task, halved = make_tasks(
         dataset,
         item_vectors,
         embed_texts,
@@ -100,7 +127,7 @@ def _prepare(data_dir: Path, model: Model, plan: Plan, progress: Progress) -> tu
         judge=plan.judge or model.manifest.items,
         max_prompts=plan.max_prompts,
     )
-    return task, catalog
+    return task, halved, catalog
 
 
 def _float_encoder(name: str) -> Callable[[Sequence[str]], Floats]:

@@ -4,31 +4,31 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from dmsg.training.evaluation.report import DMSG, Figures, Report
+from dmsg.training.evaluation.report import DMSG, HELD_OUT, Figures, Report
 from dmsg.training.evaluation.verdict import CONFIDENCE, Verdict
 
 RELEVANCE = ("ndcg_sim", "map_sim", "bert_score", "category_sim")
-VARIETY = ("hit_precision", "sameness", "freshness", "coverage", "item_popularity")
+TOGETHER = ("hit_precision", "f1", "twins", "lift", "completion")
+VARIETY = ("sameness", "freshness", "filled", "coverage", "item_popularity")
 HEADINGS = {"hit_precision": "hits", "item_popularity": "popularity"}
-ONE_TABLE_WIDTH = 124  # terminal columns
+ONE_TABLE_WIDTH = 160  # terminal columns
 SETUP = """\
 Model {model} ({precision}, default freshness {default_freshness:g}), {items:,} items.
 Judged by {judge}; texts embedded by {judge_encoder}.
-{prompts:,} {split} prompts, {draws} slates of {size} each; mean ± spread over prompts."""
+{prompts:,} {split} {asked_with}, {draws} slates of {size} each; mean ± spread over them."""
 
 
 def print_report(report: Report, console: Console) -> None:
     console.print(SETUP.format_map(report.setup), markup=False, highlight=False)
     sweep = {f"{DMSG}, freshness {value}": figures for value, figures in report.freshness_sweep.items()}
     for heading, rows in (
-        ("system", report.systems | sweep),
+        ("system", report.systems | sweep | {HELD_OUT: report.held_out}),
         ("order", report.orders),
         ("steps", report.steps),
     ):
         if rows:
-            for metrics in (
-                [RELEVANCE + VARIETY] if console.width >= ONE_TABLE_WIDTH else [RELEVANCE, VARIETY]
-            ):
+            groups = [RELEVANCE, TOGETHER, VARIETY]
+            for metrics in [RELEVANCE + TOGETHER + VARIETY] if console.width >= ONE_TABLE_WIDTH else groups:
                 console.print("", _figures_table(heading, rows, metrics))
     if report.verdict:
         console.print("", _comparisons_table(report.verdict), "")
@@ -51,16 +51,17 @@ def _table(first: str, *others: str) -> Table:
 
 
 def _figures_table(heading: str, rows: dict[str, Figures], metrics: tuple[str, ...]) -> Table:
-    shown = [metric for metric in metrics if metric in next(iter(rows.values())).mean]
+    shown = [metric for metric in metrics if any(metric in figures.mean for figures in rows.values())]
     table = _table(heading, *(HEADINGS.get(metric, metric) for metric in shown))
     for name, figures in rows.items():
-        table.add_row(
-            name, *(_cell(figures, metric) for metric in shown), style="bold" if name == DMSG else None
-        )
+        if any(cells := [_cell(figures, metric) for metric in shown]):
+            table.add_row(name, *cells, style="bold" if name == DMSG else None)
     return table
 
 
 def _cell(figures: Figures, metric: str) -> str:
+    if metric not in figures.mean:
+        return ""
     if metric in RELEVANCE:
         return f"{figures.mean[metric]:.3f} [dim]±{figures.spread[metric]:.2f}[/]"
     return f"{figures.mean[metric]:.{1 if metric == 'item_popularity' else 3}f}"

@@ -72,7 +72,8 @@ def _compare(task: Task, ours: NDArray[np.float64], fresh: float, name: str, ran
     draws = shuffled_slates(ranking, task.size, pool)
     theirs = _relevance(task, draws)
     difference = float((ours - theirs).mean())
-    margin = margin_of_mean(ours - theirs, [example.prompt for example in task.held_out])
+    asked = zip(task.held_out, task.contexts, strict=True)
+    margin = margin_of_mean(ours - theirs, [example.prompt or str(context) for example, context in asked])
     outcome: Outcome = "better" if difference > margin else "worse" if difference < -margin else "undecided"
     return Comparison(
         name, pool, float(freshness(draws).mean()), float(theirs.mean()), difference, margin, outcome
