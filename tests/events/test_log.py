@@ -8,7 +8,9 @@ from dmsg.errors import StoreError
 from dmsg_service.events import stream
 from dmsg_service.events.files import LogFiles
 from dmsg_service.events.log import EventLog
+from dmsg_service.events.report.figures import make_report
 from tests.events.logs import happened, served, stored
+from tests.s3 import s3_server
 from tests.servers import eventually
 
 
@@ -92,7 +94,7 @@ def test_failing_writes_fail_no_slate_bound_the_memory_and_catch_up(tmp_path, mo
 
 def test_a_full_disk_does_not_stop_the_start_but_a_wrong_place_does(tmp_path, monkeypatch):
     def full(files):
-        raise StoreError("cannot use it for events: No space left on device (os error 28)")
+        raise StoreError("cannot use it: No space left on device (os error 28)")
 
     with monkeypatch.context() as patch:
         patch.setattr(LogFiles, "user_key", full)
@@ -102,5 +104,20 @@ def test_a_full_disk_does_not_stop_the_start_but_a_wrong_place_does(tmp_path, mo
     assert len(stored(tmp_path / "log", "slates")) == 1
 
     (tmp_path / "file").touch()
-    with pytest.raises(StoreError, match=r"cannot use .*file for events"):
+    with pytest.raises(StoreError, match=r"cannot use .*file"):
         EventLog(tmp_path / "file")
+
+
+def test_two_replicas_write_to_s3_and_the_report_reads_it(tmp_path, monkeypatch):
+    with s3_server(tmp_path) as s3:
+        for name, value in s3.env.items():
+            monkeypatch.setenv(name, value)
+        url = s3.url("shop/events")
+        with closing(EventLog(url)) as one, closing(EventLog(url)) as other:
+            served(one, "s1", user="ann", arm="a")
+            one.flush()
+            served(one, "s2", user="ann", arm="a")
+            served(other, "s3", user="ann", arm="a")
+            happened(other, ("s1", "x", "click"))
+        arm = make_report(url).experiments[0].arms[0]
+    assert (arm.users, arm.slates, arm.events["click"]) == (1, 3, 1)

@@ -155,6 +155,9 @@ def _read_date(text: str, day_first: bool) -> datetime:
     if re.fullmatch(r"\d{10}", text):
         return datetime.fromtimestamp(int(text), UTC).replace(tzinfo=None)
     try:
-        return dates.parse(text, dayfirst=day_first and bool(_DAY_AND_MONTH.match(text)), ignoretz=True)
+        time: datetime = dates.parse(
+            text, dayfirst=day_first and bool(_DAY_AND_MONTH.match(text)), ignoretz=True
+        )
     except (ValueError, OverflowError):
         raise DataError(f"{show(text)} is not a date; name the column of dates with --date-column") from None
+    return time

@@ -29,7 +29,7 @@ CHOICES = f"""
         SELECT slate, item FROM events GROUP BY slate, item
         HAVING bool_or(type IN ('add', 'purchase')) OR NOT bool_or(type = 'skip')
     )
-    SELECT prompt, given, list((time, list_position(items, item), item)) AS chosen, min(time) AS began
+    SELECT prompt, given, list(item ORDER BY time, list_position(items, item)) AS chosen, min(time) AS began
     FROM slates JOIN liked USING (slate) WHERE list_contains(items, item)
     GROUP BY coalesce("user", slate::VARCHAR), time // {DAY_US}, prompt, given
 """
@@ -52,9 +52,7 @@ def find_engagement(database: Database) -> Engagement:
 
 
 def _choices(database: Database) -> Iterator[tuple[str, list[str]]]:
-    found = database.sql.execute(
-        "SELECT prompt, given, list_sort(chosen) FROM choices ORDER BY began, prompt"
-    )
+    found = database.sql.execute("SELECT prompt, given, chosen FROM choices ORDER BY began, prompt")
     while rows := found.fetchmany(ROWS_AT_ONCE):
         for prompt, given, chosen in rows:
-            yield prompt, [*given, *(item for *_, item in chosen)]
+            yield prompt, [*given, *chosen]

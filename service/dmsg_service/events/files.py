@@ -1,15 +1,14 @@
 """A log's files, in a folder or under an s3:// URL. A file appears, or is replaced, whole."""
 
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
-from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.exceptions import AlreadyExistsError
 from obstore.store import LocalStore, S3Store
 
 from dmsg.errors import StoreError
-from dmsg_catalog.store.files.bucket import s3_client
+from dmsg_catalog.store.files.bucket import s3_client, s3_errors
 
 USER_KEY = "users.key"
 KEY_BYTES = 32
@@ -23,7 +22,7 @@ class LogFiles:
         if "://" in self.location:
             self._store = s3_client(self.location)
             return
-        with self._errors():
+        with s3_errors(self.location):
             folder = Path(location).expanduser()
             if create:
                 folder.mkdir(OWNER_ONLY, parents=True, exist_ok=True)
@@ -32,29 +31,21 @@ class LogFiles:
             self._store = LocalStore(folder)
 
     def names(self) -> list[str]:
-        with self._errors():
+        with s3_errors(self.location):
             return sorted(entry["path"] for entry in self._store.list().collect())
 
     def read(self, name: str) -> bytes:
-        with self._errors():
+        with s3_errors(self.location):
             return bytes(self._store.get(name).bytes())
 
     def write(self, name: str, content: bytes) -> None:
-        with self._errors():
+        with s3_errors(self.location):
             self._store.put(name, content, use_multipart=False)
 
     def user_key(self) -> bytes:
         """The secret that users' ids are hashed with. The first replica makes it, and the others read it."""
-        with self._errors(), suppress(AlreadyExistsError):
+        with s3_errors(self.location), suppress(AlreadyExistsError):
             self._store.put(USER_KEY, secrets.token_bytes(KEY_BYTES), mode="create")
         if len(key := self.read(USER_KEY)) != KEY_BYTES:
             raise StoreError(f"{self.location}/{USER_KEY} is damaged: restore it, or delete it to start anew")
         return key
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (BaseError, OSError, RuntimeError, ValueError) as error:
-            cause = str(error).strip().partition("\n")[0]  # the rest is a debugging dump
-            raise StoreError(f"cannot use {self.location} for events: {cause}") from error

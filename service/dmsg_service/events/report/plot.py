@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
@@ -12,7 +13,7 @@ from dmsg_service.events.report.figures import Arm, Report
 from dmsg_service.events.report.statistics import CONFIDENCE
 from dmsg_service.events.report.tables import LABELS, heading, printable
 
-STYLE = {
+STYLE: dict[Any, bool] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "text.parse_math": False,  # a name with two dollar signs is still text
@@ -40,7 +41,13 @@ def save_plot(report: Report, path: Path) -> None:
             for number, (arm, rows) in enumerate(zip(arms, places, strict=True))
         ]
         labels = [f"{printable(arm.name)} ({arm.users:,} users)" for arm in arms]
-        figure.legend(bars, labels, loc="outside lower center", ncols=min(4, len(arms)), frameon=False)
+        figure.legend(
+            [bar[0] for bar in bars],
+            labels,
+            loc="outside lower center",
+            ncols=min(4, len(arms)),
+            frameon=False,
+        )
         if experiment.name:
             _plot_uplifts(figure.add_subplot(1, 2, 2, sharey=rates), arms, names, places)
         figure.savefig(path)
