@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+import numpy as np
+
 from dmsg_catalog.index.exact import EXACT_LIMIT, ExactIndex
 from dmsg_catalog.index.keys import STORED, KeyFile, Keys
 from dmsg_catalog.items.records import Records, read_records
@@ -53,6 +55,10 @@ def read_listing(folder: Path) -> Listing:
 
 def make_segment(listing: Listing, keys: Floats, latent_dim: int) -> Segment:
     return Segment(listing, keys, _make_index(keys, latent_dim), latent_dim)
+
+
+def keyless_segment(listing: Listing) -> Segment:
+    return make_segment(listing, np.empty((0, 1), np.float32), latent_dim=0)
 
 
 def write_keys(folder: Path, keys: Iterable[Floats], space: ItemSpace, progress: Progress) -> Index:

@@ -103,13 +103,9 @@ def command(
     given_token = settings["admin_token"]
     settings["admin_token"] = admin_token(given_token, address)
 
-    from dmsg.api import open_model
-    from dmsg.inference.package.download import local_copy
-    from dmsg.starter import SAMPLE_CATALOG, STARTER_MODEL
     from dmsg_catalog.reading import AUTOMATIC
     from dmsg_catalog.space import silent
-    from dmsg_service.deployments.source import from_file, from_store
-    from dmsg_service.deployments.worker import Package
+    from dmsg_service.deployments.source import Origin
     from dmsg_service.process import logs, memory, server
     from dmsg_service.state import assemble
 
@@ -118,31 +114,19 @@ def command(
         raise click.UsageError("column options apply to --catalog, which is not given")
     logs.configure(log_format)
     memory.configure()
-    path = local_copy(model or STARTER_MODEL)
-    loaded = open_model(path, device=device, encoder=encoder)
-    space = loaded.space
+    origin = Origin(model, device, encoder, catalog, store, columns, port)
     with progress_bars() if sys.stderr.isatty() else nullcontext(silent) as progress:
-        service = assemble(
-            Settings(**settings),
-            loaded,
-            Package(path, encoder, space.id),
-            # In no variable here, which would keep the first catalog in memory for good.
-            from_store(store, catalog, space, columns, progress)
-            if store
-            else from_file(
-                catalog or SAMPLE_CATALOG, space, port, columns, progress, is_sample=catalog is None
-            ),
-        )
+        service = assemble(Settings(**settings), origin, progress)
 
     def announce() -> None:
-        serving = service.catalog
+        serving, loaded = service.live, service.live.current.model
         fields = {
             "url": f"http://{f'[{address}]' if ':' in address else address}:{bound_port}",
             "model": loaded.version,
             "provider": loaded.provider,
             "samplers": loaded.samplers,
-            "catalog": serving.current.version,
-            "items": len(serving.current),
+            "catalog": serving.current.catalog.version,
+            "items": len(serving.current.catalog),
             **({"store": serving.store.location} if serving.stored else {}),
             "admin": service.settings.admin_token is not None,
         }

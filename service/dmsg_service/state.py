@@ -5,11 +5,10 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from dmsg.inference.model import Model
-from dmsg_service.deployments.live_catalog import LiveCatalog
-from dmsg_service.deployments.source import Source
-from dmsg_service.deployments.uploads import Builds
-from dmsg_service.deployments.worker import Package
+from dmsg_catalog.space import Progress, silent
+from dmsg_service.deployments.builds import Builds
+from dmsg_service.deployments.live import Live
+from dmsg_service.deployments.source import Origin
 from dmsg_service.metrics import Metrics
 from dmsg_service.scheduling.samplers import Samplers
 from dmsg_service.settings import Settings
@@ -18,20 +17,17 @@ from dmsg_service.settings import Settings
 @dataclass
 class Service:
     settings: Settings
-    model: Model
-    catalog: LiveCatalog
+    live: Live
     samplers: Samplers
     builds: Builds
     metrics: Metrics
     draining: bool = False
 
 
-def assemble(settings: Settings, model: Model, package: Package, source: Source) -> Service:
+def assemble(settings: Settings, origin: Origin, progress: Progress = silent) -> Service:
     metrics = Metrics()
-    metrics.model.info({"version": model.version, "provider": model.provider, "precision": model.precision})
-    catalog = LiveCatalog(model, source, metrics)
-    samplers = Samplers(model, catalog, settings, metrics)
-    return Service(settings, model, catalog, samplers, Builds(catalog, package), metrics)
+    live = Live(origin, metrics, progress)
+    return Service(settings, live, Samplers(live, settings, metrics), Builds(live), metrics)
 
 
 async def _service(request: Request) -> Service:

@@ -10,12 +10,10 @@ import httpx
 import pytest
 
 from dmsg.inference.generator import generate
-from dmsg.starter import STARTER_MODEL
 from dmsg_catalog.reading import items_from_records
 from dmsg_catalog.store.versions import Store
-from dmsg_service.deployments import live_catalog
-from dmsg_service.deployments.source import Source
-from dmsg_service.deployments.worker import Package
+from dmsg_service.deployments import live, models
+from dmsg_service.deployments.source import Origin
 from dmsg_service.process.server import Server
 from dmsg_service.scheduling import samplers
 from dmsg_service.settings import Settings
@@ -44,13 +42,10 @@ class Local:
 @contextmanager
 def running(model, folder, catalog, **settings):
     store = Store(folder)
-    store.seed(catalog, model.space)
-    service = assemble(
-        Settings(**{"admin_token": "admin-secret", **settings}),
-        model,
-        Package(STARTER_MODEL, None, model.space.id),
-        Source(store, store.open(model.space)),
-    )
+    store.seed(catalog, model.space, sample=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(models, "open_model", lambda *_, **__: model)  # the starter, loaded once for all tests
+        service = assemble(Settings(**{"admin_token": "admin-secret", **settings}), Origin(store=str(folder)))
     ready = threading.Event()
     server = Server(service, ready.set)
     service.samplers.start()
@@ -81,7 +76,7 @@ def shared(model, sample_catalog, tmp_path_factory):
 @pytest.fixture
 def start(model, sample_catalog, tmp_path, monkeypatch):
     """`start(**settings)` gives a service of the test's own, on the store `tmp_path / "store"`."""
-    monkeypatch.setattr(live_catalog, "POLL", 0.02)
+    monkeypatch.setattr(live, "POLL", 0.02)
     with ExitStack() as stack:
         yield lambda **settings: stack.enter_context(
             running(model, tmp_path / "store", sample_catalog, **settings)
@@ -121,7 +116,7 @@ class Gate:
     def hold_every_sampler(self, local, **fields):
         """Returns the futures of the requests being held."""
         held = []
-        for _ in range(local.service.model.samplers):
+        for _ in range(local.service.live.current.model.samplers):
             before = len(self.batches)
             held.append(self.clients.submit(local.slate, "hold", **fields))
             eventually(lambda before=before: len(self.batches) > before)

@@ -42,7 +42,7 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(start):
             fuzz(operation, GenerationMode.NEGATIVE)
     assert seen["POST /slate", 200]
     assert seen["POST /slate", 422]
-    assert len({label for label, _ in seen}) == 10
+    assert len({label for label, _ in seen}) == 17
 
 
 def test_the_documented_examples_work(start):

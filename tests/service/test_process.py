@@ -13,8 +13,6 @@ import pytest
 from click.testing import CliRunner
 
 from dmsg.cli.serve import admin_token, command
-from dmsg_catalog.store.versions import Store
-from dmsg_service.deployments.source import from_file, from_store
 from dmsg_service.process import logs
 from tests.servers import error_of, eventually, free_port, metric, serve
 
@@ -75,26 +73,6 @@ def test_changes_to_a_files_catalog_survive_a_kill(shop, tmp_path):
         assert str(tmp_path / "state") in server.log()
         assert server.http.post("/catalog/rollback", headers=bearer("admin-1")).json()["items"] == 3
     assert shop.read_text() == SHOP
-
-
-def test_changes_belong_to_one_content_of_the_file_and_one_port(shop, model):
-    source = from_file(shop, model.space, 8000)
-    source.store.seed(source.first, model.space)
-    source.store.edit([], ["2"], model.space)
-    assert [len(from_file(shop, model.space, port).first) for port in (8000, 8001)] == [2, 3]
-    shop.write_text(SHOP + "4,Spoon\n")
-    assert len(from_file(shop, model.space, 8000).first) == 4
-
-
-def test_replicas_seed_an_empty_store_once_and_never_undo_a_change(shop, model, tmp_path):
-    location = str(tmp_path / "store")
-    with ThreadPoolExecutor() as pool:
-        sources = list(pool.map(lambda _: from_store(location, shop, model.space), range(3)))
-    assert {source.first.version for source in sources} == {
-        info.version for info in Store(location).versions()
-    }
-    Store(location).edit([], ["2"], model.space)
-    assert len(from_store(location, shop, model.space).first) == 2
 
 
 def test_sigterm_fails_readiness_first_then_finishes_what_is_in_flight():

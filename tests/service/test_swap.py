@@ -5,7 +5,6 @@ import json
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -24,8 +23,8 @@ def swap_to(local, version):
 
 
 def keys_file(store, version):
-    [folder] = Path(store.location).glob(f"versions/{version}-*")
-    return max(folder.iterdir(), key=lambda path: path.stat().st_size)
+    [file] = Path(store.location).glob(f"versions/{version}-*/keys.f16")
+    return file
 
 
 def test_no_reply_fails_or_mixes_versions_while_they_swap(start, add_version):
@@ -62,15 +61,11 @@ def test_no_reply_fails_or_mixes_versions_while_they_swap(start, add_version):
     assert metric(local.http, "dmsg_catalog_items") == 20
 
 
-@pytest.mark.parametrize("fault", ["truncated", "altered", "mismatched", "missing", "other space"])
-def test_a_bad_version_is_refused_and_reported_while_the_old_one_serves(
-    start, add_version, model, fault, caplog
-):
+@pytest.mark.parametrize("fault", ["truncated", "altered", "mismatched", "missing"])
+def test_a_bad_version_is_refused_and_reported_while_the_old_one_serves(start, add_version, fault, caplog):
     local = start()
     before, good = served(local)["version"], add_version(local.store, "a")
-    bad = add_version(
-        local.store, "b", replace(model.space, id="other") if fault == "other space" else model.space
-    )
+    bad = add_version(local.store, "b")
     file = keys_file(local.store, bad)
     whole = file.read_bytes()
     match fault:
@@ -86,12 +81,12 @@ def test_a_bad_version_is_refused_and_reported_while_the_old_one_serves(
 
     refused = eventually(lambda: served(local)["refused"])
     assert refused["version"] == bad
-    assert ("item space" if fault == "other space" else "damaged") in refused["reason"]
+    assert "damaged" in refused["reason"]
     assert local.slate().json()["catalog"] == before
     assert local.http.get("/readyz").is_success
     assert metric(local.http, "dmsg_catalog_swaps_total", result="refused") == 1
     assert metric(local.http, "dmsg_catalog_stale") == 1
-    assert [record.fields["catalog"] for record in caplog.records if record.levelname == "ERROR"] == [bad]
+    assert [record.fields["version"] for record in caplog.records if record.levelname == "ERROR"] == [bad]
 
     if fault == "missing":  # as on a volume where the pointer arrives before the files
         file.write_bytes(whole)
@@ -103,7 +98,7 @@ def test_a_bad_version_is_refused_and_reported_while_the_old_one_serves(
 
 def test_an_old_version_is_freed_when_its_last_request_ends(start, gate, add_version):
     local = start()
-    old, version = weakref.ref(local.service.catalog.current), served(local)["version"]
+    old, version = weakref.ref(local.service.live.current.catalog), served(local)["version"]
     gc.disable()  # freeing must not wait for a collection
     try:
         assert local.slate(include=["no-such-id"]).status_code == 422

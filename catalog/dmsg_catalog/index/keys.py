@@ -7,7 +7,7 @@ from pathlib import Path
 import numkong
 import numpy as np
 
-from dmsg.errors import CatalogError
+from dmsg.errors import StoreError
 from dmsg_catalog.space import Floats, Rows
 
 STORED = np.dtype("<f2")
@@ -36,7 +36,7 @@ class KeyFile:
             count = len(rows)
             data = b"".join([os.pread(file, stride, offset) for offset in (rows * stride).tolist()])
         if len(data) != count * stride:
-            raise CatalogError(f"{self._path} was cut short while in use: build the catalog again")
+            raise StoreError(f"{self._path} was cut short while in use: build the catalog again")
         keys = np.empty((count, self.shape[1]), np.float32)
         if count:  # NumPy's own cast takes twenty times as long
             numkong.astype(np.frombuffer(data, np.float16).reshape(keys.shape), "float32", out=keys)

@@ -11,10 +11,10 @@ from platformdirs import user_cache_path
 from xxhash import xxh3_128
 
 from dmsg.errors import CatalogError, StoreError
-from dmsg_catalog.build import build_catalog
+from dmsg_catalog.build import build_catalog, checked_records
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.reading import AUTOMATIC, READER_VERSION, Columns, read_items
-from dmsg_catalog.space import ItemSpace, Progress
+from dmsg_catalog.space import ItemSpace, Progress, silent
 from dmsg_catalog.store.files.parts import checksum
 from dmsg_catalog.store.versions import Store
 
@@ -48,7 +48,9 @@ def open_file(
         shutil.rmtree(store.location, ignore_errors=True)  # its ledger is damaged, or a later release's
     try:
         details = {"source": source if unchanged else None, "warnings": warnings}
-        info = store.build(items, space, activate=False, progress=progress, **details)
+        info = store.add(
+            checked_records(items, space.latent_dim), items.latents, space, progress or silent, **details
+        )
         return store.open(space, info.version)
     except StoreError as error:
         log.warning("%s; the catalog will be embedded again at each start", error)

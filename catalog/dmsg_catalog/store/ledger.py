@@ -15,6 +15,7 @@ KEEP_EDITS = 20
 KEEP_SPACES = 4  # item spaces whose keys stay, besides those of the chosen model and of an experiment
 MAX_HISTORY = 200
 FOLDER_NAME = r"^[0-9a-f]{12}-[0-9a-f]{8}$"  # the version that wrote it, and a random part
+SAMPLE_IN_FORMAT_1 = "26a988352325"  # the version of the sample catalog, with the starter model of the time
 FILE_NAME = r"^(\.?[\w-][\w.-]*/)*\.?[\w-][\w.-]*$"  # with no way out of the folder
 
 
@@ -219,6 +220,7 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     item_files = {"records.arrow", "removed.npy"}
     key_sets = {}
     for version in stored["versions"]:
+        version["sample"] = version["base"]["folder"].startswith(SAMPLE_IN_FORMAT_1)
         for part in filter(None, (version["base"], version["edits"])):
             folder, checksums = part["folder"], part["checksums"]
             part["checksums"] = {name: checksums[name] for name in checksums if name in item_files}

@@ -3,7 +3,7 @@
 import secrets
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,9 @@ from typing import Any
 from dmsg.errors import CatalogError
 from dmsg_catalog.build import checked_records, key_chunks, version_id
 from dmsg_catalog.catalog import Catalog
+from dmsg_catalog.items.records import Records
 from dmsg_catalog.items.table import Items
+from dmsg_catalog.segment import Segment, keyless_segment
 from dmsg_catalog.space import Floats, ItemSpace, Progress, silent
 from dmsg_catalog.store import journal
 from dmsg_catalog.store.drafts import Draft
@@ -66,31 +68,41 @@ class Store:
                 if ledger.find(version) == info and same_keys:
                     raise
 
+    def without_keys(self, info: VersionInfo) -> Catalog:
+        """A version's items, to read or compare but not to search. It needs no model."""
+
+        def segment(part: Part) -> Segment:
+            return keyless_segment(parts.load_listing(self._files, part))
+
+        return parts.load_catalog(self._files, info, segment)
+
     def build(
-        self,
-        items: Items,
-        space: ItemSpace,
-        *,
-        activate: bool = True,
-        progress: Progress | None = None,
-        **details: Any,
+        self, items: Items, space: ItemSpace, *, activate: bool = True, progress: Progress | None = None
     ) -> VersionInfo:
-        """Add the items as a version, embedding only the new and changed. `details` go in its VersionInfo."""
-        records, report = checked_records(items, space.latent_dim), progress or silent
+        """Add the items as a version, and activate it with any edits made meanwhile."""
+        add = partial(
+            self.add, checked_records(items, space.latent_dim), items.latents, space, progress or silent
+        )
+        if not activate:
+            return add()
+        with self.building() as build:
+            return self.finish(build, add().version, space)[0]
+
+    def add(
+        self, records: Records, latents: Floats | None, space: ItemSpace, progress: Progress, **details: Any
+    ) -> VersionInfo:
+        """Store a version, embedding only new and changed items. `details` go into its VersionInfo."""
 
         def keys() -> Iterable[Floats]:
             previous = SpaceView(self._files, replace(space, gpu=False)).last_embedded(self.ledger())
-            return key_chunks(records, items.latents, space, previous, report)
+            return key_chunks(records, latents, space, previous, progress)
 
-        def add(ledger: Ledger) -> Ledger:
+        def change(ledger: Ledger) -> Ledger:
             ledger, info = draft.added_to(ledger)
             return ledger.adding(replace(info, **details))
 
-        draft = Draft(self._files, version_id(records), records, keys, space, report)
-        with self.building() if activate else nullcontext("") as build:
-            info = self._commit(add, draft.written).find(draft.version)
-            if activate:
-                info = self.finish(build, draft.version, space)[0]
+        draft = Draft(self._files, version_id(records), records, keys, space, progress)
+        info = self._commit(change, draft.written).find(draft.version)
         commits.sweep(self._files)
         return info
 
@@ -131,15 +143,19 @@ class Store:
                 return self._commit(change).find(), refused
         raise commits.too_busy(self._files)
 
-    def seed(self, catalog: Catalog, space: ItemSpace, *, sample: bool = False) -> None:
-        """Make an unedited catalog, such as `open_file` gives, the active version if there is none yet."""
+    def seed(
+        self, catalog: Catalog, space: ItemSpace, *, sample: bool = False, over_active: bool = False
+    ) -> None:
+        """Activate an unedited catalog, such as `open_file` gives: by default, only in an empty store."""
         records = catalog.segments[0].records
         keys = partial(key_chunks, records, None, space, catalog)
         draft = Draft(self._files, catalog.version, records, keys, space)
         draft.describe = partial(replace, sample=sample)
 
         def change(ledger: Ledger) -> Ledger:
-            return ledger if ledger.active else draft.added_to(ledger)[0].activating(draft.version)
+            if ledger.active and not over_active:
+                return ledger
+            return draft.added_to(ledger)[0].activating(draft.version)
 
         self._commit(change, draft.written)
 
@@ -205,13 +221,16 @@ class Store:
     def address(self, package: Package) -> str:
         return self._files.address(package.part)
 
-    def copy_package(self, folder: Path, names: Iterable[str], version: str) -> Part:
+    def copy_package(
+        self, folder: Path, names: Iterable[str], version: str, check: Callable[[Path], None]
+    ) -> Part:
         """Copy a model's files into the store. They stay once `change_lineup` has named them."""
 
         def fill(copy: Path) -> None:
             for name in names:
                 (copy / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(folder / name, copy / name)
+            check(copy)
 
         return parts.write_part(self._files, version, fill)[0]
 

@@ -1,62 +1,56 @@
 """Where a service's catalog comes from, and where changes to it go."""
 
-import hashlib
+import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from platformdirs import user_state_path
-
 from dmsg.errors import CatalogError
-from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.reading import AUTOMATIC, Columns
-from dmsg_catalog.space import ItemSpace, Progress, silent
+from dmsg_catalog.replacing import is_sample
+from dmsg_catalog.space import ItemSpace, Progress
 from dmsg_catalog.store.cache import open_file
-from dmsg_catalog.store.files.parts import checksum
 from dmsg_catalog.store.versions import Store
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Source:
-    store: Store
-    first: Catalog  # the version to start with
-    sample: str | None = None  # the sample catalog's version, where the service started from that
+class Origin:
+    """What `dmsg serve` was told to serve."""
+
+    model: str | None = None
+    device: str = "auto"
+    encoder: Path | None = None
+    catalog: Path | None = None
+    store: str | None = None
+    columns: Columns = AUTOMATIC
+    port: int = 0  # only to choose among the state folders of release 0.1
 
 
-def from_store(
-    location: str,
-    seed: Path | None,
-    space: ItemSpace,
-    columns: Columns = AUTOMATIC,
-    progress: Progress = silent,
-) -> Source:
-    """A store and its active version. An empty store is first given the file `seed`."""
-    store = Store(location)
+def open_store(location: str, origin: Origin, space: Callable[[], ItemSpace], progress: Progress) -> Store:
+    """A store with an active version. An empty one is first given the catalog file."""
+    store, file = Store(location), origin.catalog
     if store.active() is None:
-        if seed is None:
+        if file is None:
             raise CatalogError(
                 f"the store {store.location} has no active catalog: run `dmsg catalog build FILE --store "
                 f"{store.location}`, or add --catalog FILE to start it from that file"
             )
-        store.seed(open_file(seed, space, columns, progress), space)
-    return Source(store, store.open(space))
+        store.seed(open_file(file, space(), origin.columns, progress), space(), sample=is_sample(file))
+    elif file is not None:
+        _refuse_to_publish(store, origin.columns.drop)
+        message = "the store has a catalog already, so --catalog and any column options are not used"
+        log.log(logging.INFO if origin.columns == AUTOMATIC else logging.WARNING, message)
+    return store
 
 
-def from_file(
-    file: Path,
-    space: ItemSpace,
-    port: int,
-    columns: Columns = AUTOMATIC,
-    progress: Progress = silent,
-    *,
-    is_sample: bool = False,
-) -> Source:
-    """A file's catalog as admins last left it, and the store for their changes, which the first one creates.
-
-    A file that has been edited since gets a new store, so that the edit is served. The port keeps two
-    services on one file from changing each other's catalog.
-    """
-    catalog = open_file(file, space, columns, progress)
-    identity = ascii((str(file.resolve()), checksum(file), columns, space.id, port))
-    store = Store(user_state_path("dmsg") / "stores" / hashlib.sha256(identity.encode()).hexdigest()[:16])
-    first = catalog if store.active() is None else store.open(space)
-    return Source(store, first, catalog.version if is_sample else None)
+def _refuse_to_publish(store: Store, dropped: tuple[str, ...]) -> None:
+    if not dropped:
+        return
+    active = store.without_keys(store.ledger().find())
+    for name in filter(active.attribute, dropped):
+        raise CatalogError(
+            f"--drop-column {name!r} applies only to an empty store, and {store.location} publishes that "
+            f"column: run `dmsg catalog build FILE --store {store.location} --drop-column ...` first"
+        )

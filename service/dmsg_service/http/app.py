@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from http import HTTPMethod, HTTPStatus
 from importlib.metadata import version
 from typing import Any
 
@@ -12,11 +13,12 @@ from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
+from starlette.routing import Match
 from starlette.types import ASGIApp
 
 from dmsg.inference.request import Slate, SlateRequest
 from dmsg_service.errors import api_error
-from dmsg_service.http import catalog_routes, page, status
+from dmsg_service.http import admin, page, status
 from dmsg_service.http.gateway import gateway
 from dmsg_service.http.schemas import API_KEY, SECURITY_SCHEMES, SLATE_EXAMPLE, errors, json_request
 from dmsg_service.http.slates import make_slate
@@ -30,9 +32,9 @@ def create_app(service: Service) -> ASGIApp:
         # Everything sent to `asyncio.to_thread` is catalog work.
         threads = ThreadPoolExecutor(4, "catalog", priority.step_back, (priority.BACKGROUND,))
         asyncio.get_running_loop().set_default_executor(threads)
-        service.catalog.start()
+        service.live.start()
         yield
-        service.catalog.stop()
+        service.live.stop()
         await service.builds.stop()
         service.samplers.stop()
 
@@ -57,7 +59,7 @@ def create_app(service: Service) -> ASGIApp:
         },
         openapi_extra={**API_KEY, **json_request(SlateRequest)},
     )(make_slate)
-    for router in (catalog_routes.router, catalog_routes.admin, status.router, page.router):
+    for router in (*admin.ROUTERS, status.router, page.router):
         app.include_router(router)
 
     def openapi() -> dict[str, Any]:
@@ -72,4 +74,12 @@ def create_app(service: Service) -> ASGIApp:
 
 async def _error_reply(request: Request, error: Exception) -> Response:
     request_id = request.scope["request_id"]
-    return api_error(error, request_id).reply(request_id)
+    reply = api_error(error, request_id).reply(request_id)
+    if reply.status_code == HTTPStatus.METHOD_NOT_ALLOWED:  # the router names only the first route's methods
+        reply.headers["Allow"] = ", ".join(method for method in HTTPMethod if _routed(request, method))
+    return reply
+
+
+def _routed(request: Request, method: str) -> bool:
+    scope = {**request.scope, "method": method}
+    return any(route.matches(scope)[0] == Match.FULL for route in request.app.routes)

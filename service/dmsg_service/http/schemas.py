@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field
 
 SECURITY_SCHEMES = {name: {"type": "http", "scheme": "bearer"} for name in ("apiKey", "adminToken")}
 API_KEY: dict[str, Any] = {"security": [{}, {"apiKey": []}]}  # only where the operator has set one
@@ -47,65 +47,6 @@ class Stats(BaseModel):
     freshness: float = Field(description="The model's default.")
     catalog: str
     admin: bool = Field(description="Whether the admin routes are on.")
-
-
-class Refusal(BaseModel):
-    version: str
-    reason: str
-
-
-class CatalogInfo(BaseModel):
-    """The version being served. It also describes its index and attributes."""
-
-    model_config = ConfigDict(extra="allow")
-
-    version: str
-    items: int
-    sample: bool = Field(description="Whether this is the model-written sample catalog.")
-    refused: Refusal | None = Field(description="The store's active version, if this replica refused it.")
-    store_up: bool
-
-
-class BuiltCatalog(CatalogInfo):
-    report: list[str] = Field(description="The columns taken and the rows skipped.")
-
-
-class EditedCatalog(CatalogInfo):
-    not_found: list[str] = Field(description="Ids in `remove` that the catalog did not have.")
-
-
-class Build(BaseModel):
-    build: str
-    state: Literal["queued", "building", "active", "failed"] = "queued"
-    stage: str | None = None
-    done: int = 0
-    total: int = 0
-    catalog: CatalogInfo | None = None
-    report: list[str] = []
-    error: ErrorDetail | None = None
-
-
-class Edit(BaseModel):
-    """Items to add or change, and ids to remove: all applied, or none."""
-
-    model_config = ConfigDict(
-        extra="forbid",
-        strict=True,
-        json_schema_extra={
-            "examples": [
-                {"upsert": [{"id": "tent-2", "title": "Two-person tent", "price": 129}], "remove": []}
-            ]
-        },
-    )
-
-    upsert: list[dict[str, Any]] = Field([], fail_fast=True, description="`id`, `title` and attributes.")
-    remove: list[str] = Field([], fail_fast=True)
-
-    @model_validator(mode="after")
-    def _changes_something(self) -> "Edit":
-        if not self.upsert and not self.remove:
-            raise ValueError("give items in `upsert` or ids in `remove`")
-        return self
 
 
 def json_request(model: type[BaseModel]) -> dict[str, Any]:

@@ -22,16 +22,18 @@ async def live(service: Running) -> Probe:
 
 @router.get("/readyz", responses=errors(503))
 async def ready(service: Running) -> Probe:
-    """503 when not live, or draining. Overload and an unreachable store leave the service ready."""
+    """503 when not live, draining or damaged. Overload and an unreachable store leave the service ready."""
     if service.draining:
         raise ApiError(503, "shutting_down", "the service is draining")
+    if faults := service.live.faults():
+        raise ApiError(503, "catalog_damaged", ", ".join(faults))
     return await live(service)
 
 
 @router.get("/stats")
 async def stats(service: Running) -> Stats:
     """Latency over the last minute, null when idle, and what is being served."""
-    recent, model = service.metrics.recent, service.model
+    recent, model = service.metrics.recent, service.live.current.model
     requests = recent.count()
     p50, p95, p99 = (round(recent.percentile(each) * 1000, 2) if requests else None for each in PERCENTILES)
     return Stats(
@@ -44,7 +46,7 @@ async def stats(service: Running) -> Stats:
         provider=model.provider,
         size=model.length,
         freshness=model.freshness,
-        catalog=service.catalog.current.version,
+        catalog=service.live.current.catalog.version,
         admin=service.settings.admin_token is not None,
     )
 

@@ -18,9 +18,8 @@ from starlette.types import Receive
 
 from dmsg.errors import RequestError
 from dmsg.inference.generator import generate, warm_up, work
-from dmsg.inference.model import Model
 from dmsg.inference.request import Slate, SlateRequest
-from dmsg_service.deployments.live_catalog import LiveCatalog
+from dmsg_service.deployments.live import Live
 from dmsg_service.errors import ApiError
 from dmsg_service.metrics import Metrics
 from dmsg_service.process import priority
@@ -31,8 +30,9 @@ LARGE = 4  # a request is large above this many times the default's work
 
 
 class Samplers:
-    def __init__(self, model: Model, catalog: LiveCatalog, settings: Settings, metrics: Metrics) -> None:
-        self._model, self._catalog, self._settings, self._metrics = model, catalog, settings, metrics
+    def __init__(self, live: Live, settings: Settings, metrics: Metrics) -> None:
+        self._live, self._settings, self._metrics = live, settings, metrics
+        model = live.current.model
         default_work = work(model, SlateRequest(prompt="default"))
         self._large_above = LARGE * default_work
         self.small, self.large = (
@@ -86,7 +86,9 @@ class Samplers:
 
     async def slate(self, request: SlateRequest, receive: Receive) -> tuple[Slate, float]:
         """The slate, and the seconds that it queued for. A request given up while it waits is never run."""
-        ticket = Ticket(request, work(self._model, request), asyncio.get_running_loop().create_future())
+        ticket = Ticket(
+            request, work(self._live.current.model, request), asyncio.get_running_loop().create_future()
+        )
         queue = self.large if ticket.work > self._large_above else self.small
         self.admit(queue)
         queue.put(ticket)
@@ -109,7 +111,7 @@ class Samplers:
             if queue is self.large:
                 priority.step_back(priority.BACKGROUND)
             else:
-                warm_up(self._model, self._catalog.current)
+                warm_up(self._live.current.model, self._live.current.catalog)
         except Exception as error:
             warmed.set_exception(error)
             return
@@ -125,7 +127,8 @@ class Samplers:
         results: Sequence[Slate | Exception]
         try:
             # Reading `current` once pins one version for the whole batch, and frees it when the batch ends.
-            results = generate(self._model, self._catalog.current, [ticket.request for ticket in batch])
+            arm = self._live.current.arm(None)
+            results = generate(arm.model, arm.catalog, [arm.request(ticket.request) for ticket in batch])
             queue.learn(batch_work, time.perf_counter() - started)
         except Exception as error:
             self._metrics.batch_failures.inc()

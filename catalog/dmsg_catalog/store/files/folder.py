@@ -31,14 +31,10 @@ class Folder:
         """Write the ledger, unless someone else has since `read` gave the tag."""
         from filelock import FileLock
 
-        draft = self._root / f"{LEDGER}.new"
         with self._errors(), FileLock(self._root / "store.lock", LOCK_TIMEOUT_S, poll_interval=0.002):
             if self.read()[1] != tag:
                 return False
-            draft.write_bytes(data)
-            _sync(draft)
-            draft.replace(self._root / LEDGER)
-            _sync(self._root)
+            write_whole(self._root / LEDGER, data)
             return True
 
     @contextmanager
@@ -87,6 +83,15 @@ class Folder:
             yield
         except OSError as error:
             raise StoreError(f"cannot use the store {self.location}: {error.strerror or error}") from error
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """After a crash, the file holds its old bytes or these."""
+    draft = path.with_name(f"{path.name}.new")
+    draft.write_bytes(data)
+    _sync(draft)
+    draft.replace(path)
+    _sync(path.parent)
 
 
 def _sync(path: Path) -> None:

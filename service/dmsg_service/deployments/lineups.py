@@ -1,0 +1,121 @@
+"""Changing the model or the experiment. A package is loaded, embedded for and tried before it is stored."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from dmsg.errors import DmsgError, RequestError
+from dmsg.inference.generator import generate_one, warm_up
+from dmsg.inference.model import Model
+from dmsg.inference.package.download import local_copy
+from dmsg.inference.package.manifest import MANIFEST, read_manifest
+from dmsg.inference.request import SlateRequest
+from dmsg_catalog.catalog import Catalog, now
+from dmsg_catalog.space import Progress
+from dmsg_catalog.store.ledger import ArmPlan, Experiment, Lineup, Package
+from dmsg_catalog.store.versions import Store
+from dmsg_service.deployments.live import Live
+from dmsg_service.errors import ApiError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """It holds its model and catalog, so that the switch finds them loaded."""
+
+    location: str
+    folder: Path
+    model: Model
+    catalog: Catalog
+
+
+def choose_model(live: Live, location: str | None, progress: Progress) -> None:
+    """None goes back to the model that the service was started with."""
+    if location is None:
+        candidate = _try(live, live.models.address(live.store, None), "model", progress)
+        _change(live, [], lambda lineup, _: replace(lineup, model=None))
+    else:
+        candidate = _try(live, location, "model", progress)
+        _change(live, [candidate], lambda lineup, packages: replace(lineup, model=packages[location]))
+
+
+def start_experiment(
+    live: Live, name: str, arms: Sequence[tuple[ArmPlan, str | None]], progress: Progress
+) -> None:
+    """Each arm comes with where its package is, if it has one."""
+    candidates: dict[str, Candidate] = {}
+    for number, (plan, location) in enumerate(arms):
+        if location and location not in candidates:
+            candidates[location] = _try(live, location, f"arms.{number}.model", progress)
+        try:
+            generate_one(
+                live.current.model, live.current.catalog, SlateRequest(prompt="trial", **plan.defaults)
+            )
+        except RequestError as error:
+            raise RequestError(f"arms.{number}.defaults.{error.field}", error.cause) from None
+
+    def change(lineup: Lineup, packages: Mapping[str, Package]) -> Lineup:
+        running = lineup.experiment
+        started = running.started if running and running.name == name else now()
+        plans = tuple(replace(plan, package=packages[where] if where else None) for plan, where in arms)
+        return replace(lineup, experiment=Experiment(name, started, plans))
+
+    _change(live, list(candidates.values()), change)
+
+
+def stop_experiment(live: Live) -> None:
+    if live.stored:
+        _change(live, [], lambda lineup, _: replace(lineup, experiment=None))
+
+
+def _try(live: Live, location: str, field: str, progress: Progress) -> Candidate:
+    progress("loading", 0, 0)
+    with _as_refusal(field):
+        folder = local_copy(location)
+        model = live.models.load(folder)
+        model.embed_texts(["trial"])
+    catalog = live.writable_store().open(model.space, progress=progress, mend=True)
+    progress("warming", 0, 0)
+    with _as_refusal(field):
+        warm_up(model, catalog)
+    return Candidate(location, folder, model, catalog)
+
+
+def _change(
+    live: Live, candidates: list[Candidate], change: Callable[[Lineup, Mapping[str, Package]], Lineup]
+) -> None:
+    def write(store: Store) -> None:
+        packages = {candidate.location: _copy(store, candidate) for candidate in candidates}
+        copied = [package.part for package in packages.values()]
+        store.change_lineup(lambda lineup: change(lineup, packages), copied)
+
+    if refused := live.change(write)["refused"]:
+        raise ApiError(503, "version_refused", refused["reason"])
+
+
+def _copy(store: Store, candidate: Candidate) -> Package:
+    """Only the files that the manifest names: the folder may hold anything else."""
+    model, manifest = candidate.model, candidate.model.manifest
+    names = {MANIFEST, *manifest.files, *(() if manifest.encoder.hub else manifest.encoder.files)}
+
+    def check(copy: Path) -> None:
+        with _as_refusal("model"):
+            if read_manifest(copy).version != model.version:
+                raise DmsgError(f"{candidate.location} changed while it was being loaded")
+
+    part = store.copy_package(candidate.folder, names, model.version, check)
+    return Package(part, model.space.id, candidate.location)
+
+
+@contextmanager
+def _as_refusal(field: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        foreseen = isinstance(error, DmsgError)
+        log.error("refused a model", exc_info=not foreseen, extra={"fields": {"cause": str(error)}})
+        cause = str(error) if foreseen else "the package did not load; the log has the cause"
+        raise ApiError(422, "invalid_model", cause, field) from None

@@ -1,0 +1,1 @@
+"""Uploaded catalog files, and the process that builds them."""
