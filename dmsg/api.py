@@ -27,7 +27,7 @@ class DMSG:
     model: Model
     catalog: Catalog
 
-    def generate(self, prompt: str, **fields: Any) -> Slate:
+    def generate(self, prompt: str = "", **fields: Any) -> Slate:
         """One slate. The fields are those of POST /slate; a wrong one raises RequestError."""
         return generate_one(self.model, self.catalog, _request({"prompt": prompt, **fields}))
 
@@ -52,9 +52,11 @@ def load(
         raise CatalogError("name a catalog file or a store, not both")
     if catalog is None and columns != AUTOMATIC:
         raise CatalogError("column options apply to a catalog file, and none is named")
-    loaded = open_model(model, device=device, encoder=encoder)
     if store is not None:
-        return DMSG(loaded, Store(store).open(loaded.space))
+        versions = Store(store)
+        loaded = open_model(model or versions.model(), device=device, encoder=encoder)
+        return DMSG(loaded, versions.open(loaded.space, progress=progress))
+    loaded = open_model(model, device=device, encoder=encoder)
     return DMSG(loaded, open_file(catalog or SAMPLE_CATALOG, loaded.space, columns, progress))
 
 

@@ -11,6 +11,7 @@ from dmsg_catalog.index.exact import EXACT_LIMIT, ExactIndex
 from dmsg_catalog.index.keys import STORED, KeyFile, Keys
 from dmsg_catalog.items.records import Records, read_records
 from dmsg_catalog.space import Floats, ItemSpace, Progress, silent
+from dmsg_catalog.words.index import Words, make_words, read_words, write_words
 
 if TYPE_CHECKING:  # FAISS is slow to import, and small catalogs do without it
     from dmsg_catalog.index.approximate import ApproximateIndex
@@ -24,6 +25,7 @@ class Listing:
     """The part of a segment that no model has a hand in, and that all models share."""
 
     records: Records
+    words: Words
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,20 +39,26 @@ class Segment:
     def records(self) -> Records:
         return self.listing.records
 
+    @property
+    def words(self) -> Words:
+        return self.listing.words
+
     def __len__(self) -> int:
         return len(self.records)
 
 
 def make_listing(records: Records) -> Listing:
-    return Listing(records)
+    return Listing(records, make_words(records))
 
 
 def write_listing(folder: Path, records: Records) -> None:
     records.write(folder / RECORDS)
+    write_words(folder, records)
 
 
 def read_listing(folder: Path) -> Listing:
-    return Listing(read_records(folder / RECORDS))
+    records = read_records(folder / RECORDS)
+    return Listing(records, read_words(folder, records))
 
 
 def make_segment(listing: Listing, keys: Floats, latent_dim: int) -> Segment:

@@ -12,6 +12,13 @@ if TYPE_CHECKING:
     from dmsg.inference.request import Slate
 
 SHOWN_ATTRIBUTES = 3
+SHORT_BECAUSE = {
+    "nothing_suits": "Nothing in the catalog suits. --fill takes the nearest items anyway.",
+    "few_suit": "Nothing else in the catalog suits. --fill takes the nearest items anyway.",
+    "few_eligible": "No other item in the catalog is eligible.",
+    "max_per": "--max-per has room for no more.",
+    "budget": "The budget has room for no more.",
+}
 
 
 def _json_object(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
@@ -33,12 +40,26 @@ def _json_object(context: click.Context, parameter: click.Parameter, text: str |
 @click.option("--size", type=int, help="Items in a slate, 1 to 100.  [default: the model's]")
 @click.option("--seed", type=int, help="Repeats a slate.  [default: random]")
 @click.option("--steps", type=int, help="DDIM steps.  [default: 50]")
-@click.option("--freshness", type=float, help="0 is the safest slate, 1 the most varied.  [default: 0.5]")
+@click.option(
+    "--freshness", type=float, help="0 is the safest slate, 1 the most varied.  [default: the model's]"
+)
 @click.option("--order", type=click.Choice(["centroid", "model", "shuffle"]), help="[default: centroid]")
 @click.option("--include", metavar="ID", multiple=True, help="Build the slate around this item. Repeatable.")
 @click.option("--exclude", metavar="ID", multiple=True, help="Leave this item out. Repeatable.")
+@click.option("--context", metavar="ID", multiple=True, help="The user has this item already. Repeatable.")
 @click.option("--filter", metavar="JSON", callback=_json_object, help="""Such as '{"price": {"max": 50}}'.""")
 @click.option("--max-per", metavar="JSON", callback=_json_object, help="""Such as '{"brand": 1}'.""")
+@click.option("--budget", type=float, help="The most that the slate's prices may add up to.")
+@click.option("--fill", is_flag=True, help="Fill the slate even with items that do not suit.")
+@click.option("--literal", is_flag=True, help="Take no limits and no spelling corrections from the prompt.")
+@click.option(
+    "--fields",
+    "--field",
+    metavar="NAME",
+    multiple=True,
+    help="Show this attribute. Repeatable.  [default: all]",
+)
+@click.option("--user", metavar="ID", help="Accepted as over HTTP, where it picks an experiment's arm.")
 @json_option
 def command(
     prompt: str | None,
@@ -59,15 +80,19 @@ def command(
     Examples:
       dmsg generate "camera kit for travel"
       dmsg generate "pasta night" --catalog products.csv --size 8 --max-per '{"brand": 2}'
+      dmsg generate "yoga kit, nothing pink" --budget 100
+      dmsg generate --context cam-01
       dmsg generate --prompts prompts.txt --json > slates.jsonl
     """
-    if (prompt is None) == (prompts is None):
+    if prompt is not None and prompts is not None:
         raise click.UsageError("give either a PROMPT or --prompts FILE")
+    if prompt is None and prompts is None and not (given["context"] or given["include"]):
+        raise click.UsageError("give either a PROMPT or --prompts FILE, or else --context or --include")
     from dmsg.api import load
 
     texts = [prompt or ""] if prompts is None else _read_prompts(prompts)
     columns = take_columns(given)
-    fields = {name: value for name, value in given.items() if value is not None}
+    fields = {name: value for name, value in given.items() if value not in (None, ())}
     with progress_bars() as progress:
         loaded = load(
             model, catalog, store=store, columns=columns, device=device, encoder=encoder, progress=progress
@@ -113,12 +138,18 @@ def _print_table(prompt: str, slate: "Slate") -> None:
         return Text("".join(c if c.isprintable() else " " for c in text))
 
     names = list(dict.fromkeys(name for item in slate.items for name in item.attributes))[:SHOWN_ATTRIBUTES]
-    notes = [f"seed {slate.seed}", *["the prompt was cut to fit the encoder"] * slate.truncated]
+    notes = [*(each.label for each in slate.understood), f"seed {slate.seed}"]
+    if slate.truncated:
+        notes.append("the prompt was cut to fit the encoder")
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for name in ("id", "title", *names):
         table.add_column(plain(name), overflow="fold", max_width=None if name == "title" else 40)
     for item in slate.items:
         table.add_row(*map(plain, (item.id, item.title, *(item.attributes.get(name, "") for name in names))))
     console = Console()
-    console.print(plain(prompt), Text(f"({'; '.join(notes)})", "dim"))
-    console.print(table if slate.items else "No item in the catalog is eligible.", "", sep="\n")
+    console.print(plain(prompt), Text.assemble("(", plain("; ".join(notes)), ")", style="dim"))
+    if slate.items:
+        console.print(table)
+    if slate.short_because is not None:
+        console.print(SHORT_BECAUSE[slate.short_because])
+    console.print()

@@ -1,77 +1,81 @@
-"""Prompt in, slate out. HTTP, the command line, Python and evaluation all call `generate`."""
+"""Prompt in, slate out: read, encode, shortlist, sample, round, order. Every way in calls `generate`."""
 
 import secrets
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import islice
 from time import perf_counter
 
 import numpy as np
 
 from dmsg.errors import DmsgError
-from dmsg.inference.freshness import Steering, slot_count
-from dmsg.inference.model import Model, Prompt
-from dmsg.inference.request import Order, Slate, SlateItem, SlateRequest
-from dmsg.inference.runtime.sampler import Job
-from dmsg.inference.steering import catalog_query, learned_query
+from dmsg.inference.draft import Candidates, Draft
+from dmsg.inference.freshness import slot_count
+from dmsg.inference.model import Model
+from dmsg.inference.prompt.reading import read_prompt
+from dmsg.inference.request import Order, ShortBecause, Slate, SlateItem, SlateRequest
+from dmsg.inference.search.limits import apply_limits
+from dmsg.inference.search.query import make_query
+from dmsg.inference.search.shortlist import make_shortlist
+from dmsg.inference.steering import score_slots
 from dmsg_catalog.catalog import Catalog
-from dmsg_catalog.rounding.assign import round_slate
-from dmsg_catalog.rounding.controls import Controls, resolve
-from dmsg_catalog.space import Floats, Rows, unit
+from dmsg_catalog.filters import field_names
+from dmsg_catalog.rounding.controls import resolve
+from dmsg_catalog.rounding.slots import Rounded, round_slots
+from dmsg_catalog.space import Floats, Rows
+from dmsg_catalog.words.lexicon import Lexicon, shelves
+
+LIMIT_WORK = 40  # in DDIM steps for each slot: what one cap, or a budget, can add to rounding
 
 
-@dataclass(frozen=True)
-class Draft:
-    """A request that is checked and encoded, and waits to be sampled."""
+def generate(
+    model: Model, catalog: Catalog, requests: Sequence[SlateRequest], *, search_only: bool = False
+) -> list[Slate | Exception]:
+    """A slate, or its own error, for each request. No slate depends on the other requests.
 
-    size: int
-    seed: int
-    order: Order
-    setting: Steering
-    controls: Controls
-    prompt: Prompt
-    job: Job
-    rng: np.random.Generator
-    encode_seconds: float
-
-
-def generate(model: Model, catalog: Catalog, requests: Sequence[SlateRequest]) -> list[Slate | Exception]:
-    """A slate, or its own error, for each request. No slate depends on the other requests."""
+    With `search_only` the shortlist's best items are the slate, and the model lends only its text encoder.
+    """
     results: dict[int, Slate | Exception] = {}
-    batches: dict[tuple[int, int], dict[int, Draft]] = defaultdict(dict)
+    drafts: dict[int, Draft] = {}
     for i, request in enumerate(requests):
         try:
-            draft = encode(model, catalog, request)
+            drafts[i] = make_draft(model, catalog, request)
         except DmsgError as error:
             results[i] = error
-        else:  # step counts within a factor of two share a batch
-            batches[slot_count(draft.size), request.steps.bit_length()][i] = draft
-    for drafts in batches.values():
-        started = perf_counter()
-        sampled = model.sample([draft.job for draft in drafts.values()])
-        seconds = perf_counter() - started
-        for (i, draft), latents in zip(drafts.items(), sampled, strict=True):
-            try:
-                results[i] = round_and_order(model, catalog, draft, latents[: draft.size], seconds)
-            except DmsgError as error:
-                results[i] = error
+    started = perf_counter()
+    waiting = list(drafts.values())
+    scored = (
+        [by_relevance(model, draft) for draft in waiting]
+        if search_only
+        else score_slots(model, catalog, waiting)
+    )
+    seconds = perf_counter() - started
+    for (i, draft), candidates in zip(drafts.items(), scored, strict=True):
+        try:
+            results[i] = round_and_order(model, catalog, draft, candidates, seconds)
+        except DmsgError as error:
+            results[i] = error
     return [results[i] for i in range(len(requests))]
 
 
-def generate_one(model: Model, catalog: Catalog, request: SlateRequest) -> Slate:
-    return _raised(generate(model, catalog, [request])[0])
+def generate_one(
+    model: Model, catalog: Catalog, request: SlateRequest, *, search_only: bool = False
+) -> Slate:
+    return _raised(generate(model, catalog, [request], search_only=search_only)[0])
 
 
-def generate_all(model: Model, catalog: Catalog, requests: Iterable[SlateRequest]) -> Iterator[Slate]:
+def generate_all(
+    model: Model, catalog: Catalog, requests: Iterable[SlateRequest], *, search_only: bool = False
+) -> Iterator[Slate]:
     """Slates in order, for any number of requests: in batches, and on every sampler."""
     waiting = iter(requests)
     running: deque[Future[list[Slate | Exception]]] = deque()
     with ThreadPoolExecutor(model.samplers, "dmsg-bulk") as threads:
         while (batch := list(islice(waiting, model.max_batch))) or running:
             if batch:
-                running.append(threads.submit(generate, model, catalog, batch))
+                running.append(threads.submit(generate, model, catalog, batch, search_only=search_only))
             if not batch or len(running) > 2 * model.samplers:
                 yield from map(_raised, running.popleft().result())
 
@@ -82,50 +86,98 @@ def _raised(result: Slate | Exception) -> Slate:
     return result
 
 
-def encode(model: Model, catalog: Catalog, request: SlateRequest) -> Draft:
+def make_draft(model: Model, catalog: Catalog, request: SlateRequest) -> Draft:
     started = perf_counter()
-    size = slate_size(model, request)
+    fields = field_names(catalog, request.fields)
     controls = resolve(
         catalog,
-        size,
+        slate_size(model, request),
         exclude=request.exclude,
         include=request.include,
+        context=request.context,
         filter=request.filter,
         max_per=request.max_per,
+        budget=request.budget,
+    )
+    lexicon = Lexicon(catalog)
+    reading = read_prompt(request.prompt, lexicon, literal=request.literal)
+    text = reading.subject.text
+    encoded = model.encode(text or request.prompt * (not reading.limits))
+    codes = [name.text for name in reading.names if name.role == "code"]
+    limited = apply_limits(model, lexicon, reading.limits, replace(controls, words=text, ids=codes))
+    query = make_query(model, lexicon, reading, limited, encoded.vector)
+    controls = limited.controls
+    shortlist = make_shortlist(
+        lexicon, model.space.layout, query, limited.unwanted, controls.eligible, controls.free
     )
     seed = secrets.randbits(32) if request.seed is None else request.seed
+    understood = [*reading.corrections, *limited.understood]
     rng = np.random.default_rng(seed)
-    setting = model.manifest.settings.at(model.freshness if request.freshness is None else request.freshness)
-    prompt = model.prepare(request.prompt, request.steps, cache=True)
-    latent_dim = model.space.latent_dim
-    start = setting.starting_noise(rng, slot_count(size), latent_dim)
-    if given := len(controls.included):
-        start[:given] = catalog.keys(controls.included)[:, :latent_dim] * latent_dim**0.5  # unit variance
-    job = prompt.job(start, given)
-    return Draft(size, seed, request.order, setting, controls, prompt, job, rng, perf_counter() - started)
+    return Draft(
+        request, seed, rng, controls, text, encoded, shortlist, understood, fields, perf_counter() - started
+    )
+
+
+def by_relevance(model: Model, draft: Draft) -> Candidates:
+    found = draft.shortlist
+    scores = np.broadcast_to(found.relevance, (draft.controls.free, len(found.rows)))
+    typical = model.space.layout.query(text=draft.encoded.vector)
+    return Candidates(
+        found.rows, found.keys, scores, found.suitable, typical, found.relevance - found.keys @ typical
+    )
 
 
 def round_and_order(
-    model: Model, catalog: Catalog, draft: Draft, latents: Floats, sample_seconds: float
+    model: Model, catalog: Catalog, draft: Draft, candidates: Candidates, sample_seconds: float
 ) -> Slate:
     started = perf_counter()
-    prompt, setting, controls = draft.prompt, draft.setting, draft.controls
-    shared = learned_query(setting, prompt.cues) + catalog_query(prompt.cues, catalog, controls)
-    slots = setting.latent * unit(latents)
-    rounded, _ = round_slate(catalog, slots[len(controls.included) :], shared, controls, setting.penalty)
-    rows = np.concatenate([controls.included, rounded])
-    # An item's score is against the centroid of the slots' queries.
-    keys = catalog.keys(rows)
-    scores = keys[:, : latents.shape[1]] @ slots.mean(0) + keys @ shared
-    places = ordered(scores, draft.order, draft.rng)
+    request, controls = draft.request, draft.controls
+    pool, rounded = _round(catalog, draft, candidates)
+    records = rounded.choice.records(rounded.places, draft.fields)
+    if controls.included_choice is not None:
+        records = controls.included_choice.records(range(len(controls.included)), draft.fields) + records
+    scores = catalog.keys(np.concatenate([controls.included, rounded.rows])) @ candidates.typical
+    for at, place in enumerate(rounded.places, len(controls.included)):
+        scores[at] += candidates.bonus[pool[place]] if place < len(pool) else 0  # a refill has none
     items = [
-        SlateItem(id, title, round(score, 4), attributes)
-        for (id, title, attributes), score in zip(
-            catalog.records(rows[places]), scores[places].tolist(), strict=True
-        )
+        SlateItem(records[at][0], records[at][1], round(float(scores[at]), 4), records[at][2])
+        for at in ordered(scores, request.order, draft.rng).tolist()
     ]
-    timings = {"encode": draft.encode_seconds, "sample": sample_seconds, "round": perf_counter() - started}
-    return Slate(items, draft.seed, model.version, catalog.version, prompt.truncated, _timings=timings)
+    short_because = None if len(items) == controls.size else _short_because(draft, candidates, rounded)
+    timings = {"encode": draft.seconds, "sample": sample_seconds, "round": perf_counter() - started}
+    truncated = draft.encoded.truncated
+    return Slate(
+        items, draft.seed, model.version, catalog.version, truncated, draft.understood, short_because, timings
+    )
+
+
+def _round(catalog: Catalog, draft: Draft, candidates: Candidates) -> tuple[Rows, Rounded]:
+    """Which candidates went into rounding, and what came of it."""
+    fill, found = draft.request.fill, draft.shortlist
+    allowed = ~found.rules_out(candidates.keys)
+    pool = np.flatnonzero(allowed if fill else allowed & candidates.suitable)
+    scores, spread = candidates.scores[:, pool], candidates.spread
+    if fill and scores.size:
+        scores = scores - (np.ptp(scores) + 1) * ~candidates.suitable[pool]
+    if spread is not None:
+        spread = replace(spread, vectors=spread.vectors[pool])
+    rounded = round_slots(
+        catalog,
+        draft.controls,
+        candidates.rows[pool],
+        scores,
+        spread,
+        lambda mask, count: found.more(mask, count, fill),
+    )
+    return pool, rounded
+
+
+def _short_because(draft: Draft, candidates: Candidates, rounded: Rounded) -> ShortBecause:
+    if rounded.stopped_by is not None:
+        return rounded.stopped_by
+    if draft.request.fill or candidates.suitable.all():
+        return "few_eligible" if draft.controls.budget is None or len(candidates.rows) else "budget"
+    return "few_suit" if len(rounded.rows) else "nothing_suits"
 
 
 def ordered(scores: Floats, order: Order, rng: np.random.Generator) -> Rows:
@@ -141,9 +193,12 @@ def slate_size(model: Model, request: SlateRequest) -> int:
 
 def work(model: Model, request: SlateRequest) -> int:
     """A request's relative cost."""
-    return slot_count(slate_size(model, request)) * request.steps
+    limits = len(request.max_per) + (request.budget is not None)
+    return slot_count(slate_size(model, request)) * (request.steps + LIMIT_WORK * limits)
 
 
 def warm_up(model: Model, catalog: Catalog) -> None:
-    """Run a request through this thread and this catalog, so that no caller is the first."""
-    generate_one(model, catalog, SlateRequest(prompt="warm up", exclude=["no such id"]))
+    """Embed the catalog's categories, and run a request with a slip in it, so that no caller is the first."""
+    for segment in catalog.segments:
+        shelves(segment.words)
+    generate_one(model, catalog, SlateRequest(prompt="warm upp nowww", exclude=["no such id"], fill=True))

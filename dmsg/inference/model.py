@@ -10,6 +10,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from dmsg.errors import ModelError
+from dmsg.inference.cues import Cues
 from dmsg.inference.freshness import DEFAULT_FRESHNESS, SLOT_COUNTS
 from dmsg.inference.items import ItemEncoder
 from dmsg.inference.package.download import local_copy
@@ -30,7 +31,6 @@ from dmsg.inference.runtime.encoder import EncoderFiles, TextEncoder
 from dmsg.inference.runtime.providers import CPU, Target, open_session, targets
 from dmsg.inference.runtime.sampler import BoundSampler, Job, LoopSampler
 from dmsg.inference.runtime.schedule import Steps, ddim_steps
-from dmsg.inference.steering import Cues
 from dmsg_catalog.space import Floats, ItemSpace
 
 CACHED_PROMPTS = 1_024

@@ -1,5 +1,77 @@
-"""How a format 1 model scores a shortlist."""
+"""How a format 1 model scores a shortlist: by its sampled latents, and a query that the slots share."""
 
-from dmsg.inference.cues import Cues, catalog_query, learned_query
+from collections import defaultdict
+from collections.abc import Sequence
 
-__all__ = ["Cues", "catalog_query", "learned_query"]
+import numpy as np
+
+from dmsg.inference.cues import INCLUDED, learned_query
+from dmsg.inference.draft import Candidates, Draft
+from dmsg.inference.freshness import Steering, slot_count
+from dmsg.inference.model import Model, Prompt
+from dmsg.inference.runtime.sampler import Job
+from dmsg_catalog.catalog import Catalog
+from dmsg_catalog.nearest import nearest
+from dmsg_catalog.rounding.slots import Spread
+from dmsg_catalog.space import Floats, unit
+
+OWN_CANDIDATES = 128  # that a model adds by its prior
+RELEVANCE, RELEVANCE_IF_FOCUSED = 0.7, 0.45  # where all that suit are of one kind, their order matters less
+
+
+def score_slots(model: Model, catalog: Catalog, drafts: Sequence[Draft]) -> list[Candidates]:
+    """Sample in batches, and score each draft's candidates for each of its free slots."""
+    settings = [_setting(model, draft) for draft in drafts]
+    prompts = [model.prepare(draft.text, draft.request.steps, cache=True) for draft in drafts]
+    batches = defaultdict(list)
+    for i, draft in enumerate(drafts):  # step counts within a factor of two share a batch
+        batches[slot_count(draft.controls.size), draft.request.steps.bit_length()].append(i)
+    latents: dict[int, Floats] = {}
+    for batch in batches.values():
+        jobs = [starting_job(model, catalog, drafts[i], prompts[i], settings[i]) for i in batch]
+        latents |= zip(batch, model.sample(jobs), strict=True)
+    return [
+        _scored(model, catalog, draft, prompts[i], settings[i], latents[i][: draft.controls.size])
+        for i, draft in enumerate(drafts)
+    ]
+
+
+def _setting(model: Model, draft: Draft) -> Steering:
+    freshness = draft.request.freshness
+    return model.manifest.settings.at(model.freshness if freshness is None else freshness)
+
+
+def starting_job(model: Model, catalog: Catalog, draft: Draft, prompt: Prompt, setting: Steering) -> Job:
+    layout, included = model.space.layout, draft.controls.included
+    start = setting.starting_noise(draft.rng, slot_count(draft.controls.size), layout.latent_dim)
+    if len(included):
+        start[: len(included)] = (
+            catalog.keys(included)[:, layout.latent] * layout.latent_dim**0.5
+        )  # unit variance
+    return prompt.job(start, len(included))
+
+
+def _scored(
+    model: Model, catalog: Catalog, draft: Draft, prompt: Prompt, setting: Steering, latents: Floats
+) -> Candidates:
+    layout, found, controls = model.space.layout, draft.shortlist, draft.controls
+    rows, keys, suitable = found.rows, found.keys, found.suitable
+    slots = setting.latent * unit(latents)
+    # A co-occurrence model knows its items by id, and their names may say nothing of a prompt.
+    knows_items = model.manifest.items == "cooccurrence"
+    trusted = bool(draft.text) and (knows_items or not found.focused)
+    shared = learned_query(setting, prompt.cues) if trusted else layout.query()
+    if len(given := np.concatenate([controls.included, controls.context, found.likened])):
+        shared[layout.latent] += INCLUDED * catalog.keys(given)[:, layout.latent].mean(0)
+    bonus = (RELEVANCE_IF_FOCUSED if found.focused else RELEVANCE) * found.relevance
+
+    if knows_items and not found.named:
+        rows, keys = nearest(catalog, shared[None], OWN_CANDIDATES + 2 * controls.free, controls.eligible)
+        suitable, bonus = np.ones(len(rows), np.bool_), np.zeros(len(rows), np.float32)
+    own = keys[:, layout.latent]
+    scores = slots[len(controls.included) :] @ own.T + keys @ shared + bonus
+    spread = Spread(setting.spread, setting.alike, own, catalog.keys(controls.included)[:, layout.latent])
+    shared[layout.latent] += slots.mean(
+        0
+    )  # an item's own score is against the centroid of the slots' queries
+    return Candidates(rows, keys, scores, suitable, shared, bonus, None if found.focused else spread)

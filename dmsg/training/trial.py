@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dmsg.inference.cues import Cues, catalog_query, learned_query
 from dmsg.inference.freshness import Steering, slot_count
 from dmsg.inference.request import DEFAULT_STEPS
 from dmsg.inference.runtime.schedule import cosine_signal, ddim_steps
-from dmsg.inference.steering import Cues, catalog_query, learned_query
 from dmsg.training.checkpoint import Run, read_networks
 from dmsg.training.corpus import Corpus
 from dmsg.training.evaluation.metrics import category_codes, judge_vectors, score_draws

@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dmsg.errors import RequestError
-from dmsg.inference.generator import encode, generate
+from dmsg.inference.generator import generate, make_draft
 from dmsg.inference.request import SlateRequest
+from dmsg.inference.steering import starting_job
 from dmsg_catalog.build import build_catalog
 from dmsg_catalog.reading import items_from_records
 
@@ -21,6 +22,7 @@ requests = st.builds(
     steps=st.sampled_from([1, 7, 33, 50, 60]),
     freshness=st.floats(0, 1),
     order=st.sampled_from(["centroid", "model", "shuffle"]),
+    fill=st.just(True),
     exclude=st.just([]),
     include=st.sampled_from([[], ["cam-01"]]),
     filter=st.just({}),
@@ -35,6 +37,11 @@ def ask(model, sample_catalog):
         return slate
 
     return ask
+
+
+def job_of(model, catalog, **fields):
+    draft, setting = make_draft(model, catalog, SlateRequest(**fields)), model.manifest.settings.default
+    return starting_job(model, catalog, draft, model.prepare(draft.text, 50), setting)
 
 
 def ids(slate):
@@ -58,7 +65,7 @@ def test_a_seeded_slate_ignores_its_batch_mates(request, which, sample_catalog):
 @pytest.mark.parametrize("which", ["model", "float_model"])
 def test_huge_and_broken_mates_change_no_bit(request, which, sample_catalog):
     model = request.getfixturevalue(which)
-    job = encode(model, sample_catalog, SlateRequest(prompt="pasta night", seed=1)).job
+    job = job_of(model, sample_catalog, prompt="pasta night", seed=1)
     mates = [replace(job, start=job.start * scale) for scale in (1e6, np.inf, np.nan)]
     np.testing.assert_array_equal(model.sample([*mates, job])[-1], model.sample([job])[0])
 
@@ -92,7 +99,10 @@ def test_a_kit_is_not_five_cameras(ask):
 
 def test_freshness_rises_from_one_fixed_slate(ask):
     def distinct(freshness):
-        slates = [[ask(prompt, seed=seed, freshness=freshness) for seed in range(5)] for prompt in PROMPTS]
+        slates = [
+            [ask(prompt, seed=seed, freshness=freshness, fill=True) for seed in range(5)]
+            for prompt in PROMPTS
+        ]
         return sum(len({i for slate in five for i in ids(slate)}) for five in slates)
 
     counts = [distinct(freshness) for freshness in (0, 0.25, 0.5, 0.75, 1)]
@@ -118,13 +128,12 @@ def test_orders_arrange_the_same_items(ask):
 
 @pytest.mark.parametrize("size", [1, 33, 100])
 def test_sizes_past_the_models_length(ask, size):
-    assert len(set(ids(ask("snacks", size=size, steps=5)))) == size
+    assert len(set(ids(ask("snacks", size=size, steps=5, fill=True)))) == size
 
 
 def test_included_latents_stay_fixed_and_move_the_others(model, sample_catalog):
     plain, built = (
-        encode(model, sample_catalog, SlateRequest(prompt="gift", seed=1, include=include)).job
-        for include in ([], ["cam-01"])
+        job_of(model, sample_catalog, prompt="gift", seed=1, include=include) for include in ([], ["cam-01"])
     )
     free, held = model.sample([plain, built])
     np.testing.assert_array_equal(held[0], built.start[0])
@@ -150,7 +159,7 @@ def test_a_slate_of_included_items_alone(ask):
 def test_identical_text_is_a_duplicate_and_a_small_catalog_gives_a_short_slate(ask, model):
     records = [{"id": str(i), "title": title} for i, title in enumerate(["Green tea", "Green tea", "Mug"])]
     catalog = build_catalog(items_from_records(records)[0], model.space)
-    assert sorted(item.title for item in ask("tea", catalog).items) == ["Green tea", "Mug"]
+    assert sorted(item.title for item in ask("tea", catalog, fill=True).items) == ["Green tea", "Mug"]
 
 
 def test_the_reply_says_when_the_prompt_was_cut(ask):

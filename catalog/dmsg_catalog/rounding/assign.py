@@ -9,7 +9,6 @@ from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.index.exact import DEPTH
 from dmsg_catalog.items.attributes import Condition
 from dmsg_catalog.rounding.controls import Controls
-from dmsg_catalog.rounding.packing import fullest_slate
 from dmsg_catalog.space import Floats, Mask, Rows
 
 
@@ -57,12 +56,6 @@ def round_slate(
         if found.complete or not len(open_slots):
             break
         mask, depth = _still_eligible(catalog, slate, mask, found.rows), min(2 * depth, catalog.row_count)
-    # Greedy choices can use up caps that a full slate needed.
-    if len(open_slots) and controls.caps:
-        better = fullest_slate(catalog, controls, slate.rows[slate.rows >= 0], latents, shared)
-        if better is not None:
-            slate.rows[:] = -1
-            _assign(catalog, slate, better, np.full(slots, -np.inf, np.float32))
     filled = slate.rows >= 0
     return slate.rows[filled], slate.scores[filled]
 

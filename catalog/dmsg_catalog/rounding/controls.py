@@ -1,22 +1,39 @@
-"""A request's exclude, include, filter and max_per, checked against a catalog and turned into rows."""
+"""A request's ids, filter, caps and budget, checked against a catalog and turned into rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from dmsg.errors import RequestError
-from dmsg_catalog.catalog import NO_ROWS, Catalog
+from dmsg_catalog.catalog import NO_CONDITIONS, NO_ROWS, Catalog, Choice
 from dmsg_catalog.filters import attribute_name, conditions_of
+from dmsg_catalog.items.attributes import Condition
 from dmsg_catalog.space import Mask, Rows
+
+SLACK = 1e-6  # prices that add up to the budget fit it, whatever floating point makes of their sum
 
 
 @dataclass(frozen=True)
 class Controls:
+    size: int
     included: Rows
-    eligible: Mask | None  # by the filter and the exclusions; None is every row
+    included_choice: Choice | None  # their variants, which no limit in the prompt changes
+    context: Rows
+    conditions: frozenset[Condition]  # what a free slot's variant must meet
+    eligible: Mask | None  # the rows that may take a free slot; None is every row
     caps: dict[str, int]
+    budget: float | None = None  # what is left for the free slots
+    words: str = ""  # these choose among a product's variants
+    ids: Sequence[str] = ()  # and so do these
+
+    @property
+    def free(self) -> int:
+        return self.size - len(self.included)
+
+    def choose(self, catalog: Catalog, rows: Rows) -> Choice:
+        return catalog.choose(rows, self.conditions, self.words, self.ids)
 
 
 def resolve(
@@ -25,48 +42,89 @@ def resolve(
     *,
     exclude: Sequence[str] = (),
     include: Sequence[str] = (),
+    context: Sequence[str] = (),
     filter: Mapping[str, Any] | None = None,
     max_per: Mapping[str, int] | None = None,
+    budget: float | None = None,
 ) -> Controls:
     """Raises RequestError for a name or an included id that the catalog lacks, and for a contradiction."""
-    eligible = catalog.alive
-    if filter:
-        eligible = catalog.matching(conditions_of(catalog, filter))
+    conditions = conditions_of(catalog, filter) if filter else NO_CONDITIONS
+    eligible = catalog.matching(conditions) if conditions else catalog.for_sale
+    controls = Controls(
+        size, NO_ROWS, None, NO_ROWS, conditions, eligible, _caps(catalog, size, max_per or {})
+    )
+    if exclude or include or context:
+        excluded, had = _known(catalog, exclude), np.unique(_known(catalog, context))
+        if include:
+            controls = _including(catalog, controls, list(include), excluded)
+        eligible = catalog.writable(eligible)
+        eligible[np.concatenate([excluded, had, controls.included])] = False
+        had = had[~np.isin(had, controls.included)] if include else had
+        controls = replace(controls, context=had, eligible=eligible)
+    return controls if budget is None else within_budget(catalog, controls, budget)
+
+
+def narrowed(catalog: Catalog, controls: Controls, more: Sequence[Condition]) -> Controls:
+    """One variant must meet the old conditions and the new."""
+    conditions = controls.conditions.union(more)
+    eligible = catalog.matching(conditions)
+    if controls.eligible is not None:
+        eligible = eligible & controls.eligible
+    return replace(controls, conditions=conditions, eligible=eligible)
+
+
+def within_budget(catalog: Catalog, controls: Controls, budget: float) -> Controls:
+    """An item with no price cannot be shown to fit a budget, so it is left out."""
+    price = catalog.roles.get("price")
+    if price is None or catalog.kinds[price] not in ("number", "integer"):
+        raise RequestError("budget", "the catalog has no prices")
+    spent = 0.0 if controls.included_choice is None else float(controls.included_choice.prices.sum())
+    if np.isnan(spent):
+        raise RequestError("budget", "an included item has no price")
+    if spent > budget + SLACK:
+        raise RequestError("budget", f"the included items alone cost {spent:g}, and the budget is {budget:g}")
+    left = budget - spent + SLACK
+    return narrowed(catalog, replace(controls, budget=left), [Condition(price, low=0, high=left)])
+
+
+def _known(catalog: Catalog, ids: Sequence[str]) -> Rows:
+    rows = catalog.rows(ids) if ids else NO_ROWS
+    return rows[rows >= 0]
+
+
+def _caps(catalog: Catalog, size: int, max_per: Mapping[str, int]) -> dict[str, int]:
     caps: dict[str, int] = {}
-    for given, cap in (max_per or {}).items():
+    for given, cap in max_per.items():
         if cap < 1:
             raise RequestError("max_per", f"the cap on {given!r} must be 1 or more")
         name = attribute_name(catalog, "max_per", given)
         caps[name] = min(cap, caps.get(name, size))
-    caps = {name: cap for name, cap in caps.items() if cap < size}
-
-    included = NO_ROWS
-    if include:
-        if both := sorted(set(include).intersection(exclude)):
-            raise RequestError("include", f"{both[0]!r} is both included and excluded")
-        included = _included(catalog, size, list(dict.fromkeys(include)), Controls(NO_ROWS, eligible, caps))
-    if exclude:
-        rows = catalog.rows(exclude)
-        eligible = catalog.writable(eligible)
-        eligible[rows[rows >= 0]] = False
-    return Controls(included, eligible, caps)
+    return {name: cap for name, cap in caps.items() if cap < size}
 
 
-def _included(catalog: Catalog, size: int, ids: list[str], controls: Controls) -> Rows:
-    if len(ids) > size:
-        raise RequestError("include", f"{len(ids)} items do not fit in a slate of {size}: raise size")
-    rows = catalog.rows(ids)
-    for item, row in zip(ids, rows, strict=True):
+def _including(catalog: Catalog, controls: Controls, ids: list[str], excluded: Rows) -> Controls:
+    found = catalog.rows(ids)
+    for item, row in zip(ids, found, strict=True):
         if row < 0:
             raise RequestError("include", f"the catalog has no item with the id {item!r}")
+        if row in excluded:
+            raise RequestError("include", f"{item!r} is both included and excluded")
+        if catalog.for_sale is not None and not catalog.for_sale[row]:
+            raise RequestError("include", f"{item!r} is not for sale")
         if controls.eligible is not None and not controls.eligible[row]:
             raise RequestError("include", f"{item!r} does not pass the filter")
+    rows = np.array(list(dict.fromkeys(found.tolist())))  # two variants of a product take one place
+    if len(rows) > controls.size:
+        raise RequestError(
+            "include", f"{len(rows)} items do not fit in a slate of {controls.size}: raise size"
+        )
+    choice = catalog.choose(rows, controls.conditions, ids=ids)
     for name, cap in controls.caps.items():
-        groups = catalog.groups(name, rows)
+        groups = choice.groups(name)
         counts = np.bincount(groups.codes, minlength=1)
         if counts.max() > cap:
             value = groups.values[int(counts.argmax())].as_py()
             raise RequestError(
                 "include", f"{counts.max()} items have {name} {value!r}, and max_per allows {cap}"
             )
-    return rows
+    return replace(controls, included=rows, included_choice=choice)

@@ -50,6 +50,9 @@ def word_set(text: str) -> frozenset[str]:
 ARTICLES = word_set("a an the")
 # A noun phrase ends at one of these, and the word before it says what kind of thing is meant.
 LINKS = word_set("for with without in on at to by from of about that which who when while so as during into")
+COLOURS = word_set(
+    "black white grey gray red blue navy green yellow orange pink purple brown beige gold silver khaki teal"
+)
 AUDIENCES: dict[Audience, frozenset[str]] = {
     "men": word_set("men male gents gentlemen menswear"),
     "women": word_set("women female ladies womenswear maternity"),

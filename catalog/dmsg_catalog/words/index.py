@@ -20,7 +20,7 @@ from dmsg_catalog.words.english import WORD, fold
 from dmsg_catalog.words.terms import NAME_ROLES, ROLES, item_terms, members
 
 WORDS_FORMAT = 1  # raise it with any change to the terms: stores then index their items again
-WORDS = "words.arrow"
+WORDS = f"words-{WORDS_FORMAT}.arrow"
 SHARD = 32_768  # items that are held as Python objects at one time
 MOST_SPELLINGS = 200_000
 MOST_LABELS = 512  # categories, and as many tags, whose names are kept
@@ -58,9 +58,11 @@ def write_words(folder: Path, records: Records) -> None:
         writer.write_batch(batch)
 
 
-def read_words(folder: Path) -> Words:
-    """The result outlives the folder."""
+def read_words(folder: Path, records: Records) -> Words:
+    """The result outlives the folder. One that another release wrote is indexed again, in memory."""
     path = folder / WORDS
+    if not path.exists():
+        return make_words(records)
     with pa.memory_map(str(path)) if path.stat().st_size > MAP_ABOVE else pa.OSFile(str(path)) as file:
         return Words(pa.ipc.open_file(file).get_batch(0))
 

@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import lru_cache
 
 from dmsg_catalog.items.terms import parts
-from dmsg_catalog.words.english import AUDIENCES, LINKS, fold, phrase, stems, word_set
+from dmsg_catalog.words.english import AUDIENCES, COLOURS, LINKS, fold, phrase, stems, word_set
 
 
 class Mark(StrEnum):
@@ -22,6 +22,7 @@ class Mark(StrEnum):
     TAG = "&"
     TITLE_KIND = "^"  # the noun that says what the item is: "bag" in "Saddle Bag, Brown"
     CATEGORY_KIND = "*"  # the same, from a category
+    PURPOSE = ">"  # a word after the title's first noun phrase: "laptop" in "Sleeve for Laptops"
     AUDIENCE = "!"
     CODE = "$"  # an id or a SKU
 
@@ -32,7 +33,8 @@ MOST_PROSE = 1_000  # characters of a description that are indexed
 LEAST_DIGITS = 5  # a shorter number in a prompt is not taken for an id
 
 _ASIDE = re.compile(r" [-\u2013\u2014|] .*|[(\[].*")
-_CLAUSES = re.compile(r"[,;:/&+]| and ", re.IGNORECASE)
+_LIST = re.compile(r"[,;:/&+]| and ", re.IGNORECASE)
+_PURPOSE = re.compile(r" (?:for|with|fits) ", re.IGNORECASE)
 _LACKING = word_set("no non without zero")
 _AMOUNTS = word_set("pack set pair count ct pc pcs piece oz ml kg g lb cm mm inch x")
 
@@ -83,6 +85,10 @@ def _title_terms(title: str) -> Iterator[str]:
         yield Mark.TITLE + whole
     if kind := _kind(plain.partition(",")[0]):
         yield Mark.TITLE_KIND + kind
+    if link := _PURPOSE.search(title):
+        yield from (
+            Mark.PURPOSE + word for word in word_set(title[link.end() :]) - word_set(title[: link.start()])
+        )
 
 
 def _kind(text: str) -> str | None:
@@ -91,7 +97,7 @@ def _kind(text: str) -> str | None:
     for word in stems(text):
         if word in LINKS and kind:
             break
-        if word.isalpha() and len(word) > 2 and word not in _AMOUNTS:
+        if word.isalpha() and len(word) > 2 and word not in _AMOUNTS and not (kind and word in COLOURS):
             kind = word
     return kind
 
@@ -106,7 +112,8 @@ def _value_terms(role: str, values: str) -> tuple[str, ...]:
     elif role == "category":
         for level in members(role, values):
             terms.append(Mark.CATEGORY + phrase(stems(level)))
-            terms += [Mark.CATEGORY_KIND + kind for part in _CLAUSES.split(level) if (kind := _kind(part))]
+            if not _LIST.search(level) and (kind := _kind(level)):  # not all in "Hats & Gloves" is a hat
+                terms.append(Mark.CATEGORY_KIND + kind)
     elif role in NAME_ROLES:
         for value in dict.fromkeys([*values.split("\n"), *members(role, values)]):
             words = phrase(stems(_ASIDE.sub("", value) if role == "album" else value)).split()

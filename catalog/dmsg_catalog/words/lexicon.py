@@ -1,0 +1,113 @@
+"""A catalog's terms, over its built and its edited items together."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from dmsg_catalog.catalog import Catalog
+from dmsg_catalog.space import Floats, Mask
+from dmsg_catalog.words.index import WEIGHT_UNIT, Postings, Weights, Words, rarity
+
+NO_POSTINGS: Postings = np.empty(0, np.int32)
+MOST_COMPARED = 4_096  # rows of the rarest term that a conjunction looks at, unless it must be whole
+TWO_SLIPS = 8  # letters; a word this long may have two slips in it
+WORKS = ("artist", "author", "album", "genre")
+
+_shelves: WeakKeyDictionary[Words, dict[tuple[int, str], list[str]]] = WeakKeyDictionary()
+
+
+class Lexicon:
+    """Cheap to make. It counts removed items too: a request's mask takes them out."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self.indexes = [segment.words for segment in catalog.segments]
+        self._found: dict[str, tuple[Postings, Weights] | None] = {}
+        roles = catalog.roles
+        # Songs, films and books have titles that name them. A product's title says what it is.
+        described_by = " ".join([*roles, roles.get("category", "")]).casefold()
+        self.holds_works = any(sign in described_by for sign in WORKS)
+
+    def rows(self, term: str) -> Postings:
+        found = self._find(term)
+        return NO_POSTINGS if found is None else found[0]
+
+    def count(self, term: str) -> int:
+        return len(self.rows(term))
+
+    def rarity(self, term: str) -> float:
+        return float(rarity(self.count(term), self.catalog.row_count))
+
+    def holds(self, terms: Iterable[str], rows: Postings) -> Mask:
+        """Which of `rows` hold any of the terms."""
+        held = np.zeros(len(rows), np.bool_)
+        for term in terms:
+            if len(holders := self.rows(term)):
+                held |= among(holders, rows)
+        return held
+
+    def weights(self, term: str, rows: Postings) -> Floats:
+        """BM25's term-frequency part for each of `rows`: 0 without the term, and always below 1."""
+        if (found := self._find(term)) is None:
+            return np.zeros(len(rows), np.float32)
+        at = found[0].searchsorted(rows)
+        held = found[0].take(at, mode="clip") == rows
+        weights: Floats = found[1].take(at, mode="clip") * held * np.float32(1 / WEIGHT_UNIT)
+        return weights
+
+    def with_all(self, terms: Iterable[str], most: int | None = MOST_COMPARED) -> Postings:
+        rarest, *others = sorted(map(self.rows, terms), key=len)
+        rows = rarest[:most]
+        for holders in others:
+            rows = rows[among(holders, rows)] if len(rows) else rows
+        return rows
+
+    def nearest_spelling(self, word: str) -> str | None:
+        """The catalog's word that the fewest slips would turn into this one; of equals, the commonest."""
+        slips = 2 if len(word) >= TWO_SLIPS else 1
+        lengths = sorted(range(len(word) - slips, len(word) + slips + 1), reverse=True)
+        # People seldom get the first letter wrong, and then the ending is right.
+        for end, allowed in ((word[0], slips), (word[-2:], 1)):
+            words = [
+                known
+                for index in self.indexes
+                for length in lengths
+                for known in shelves(index).get((length, end), ())
+            ]
+            if found := process.extractOne(word, words, scorer=OSA.distance, score_cutoff=allowed):
+                return found[0]
+        return None
+
+    def _find(self, term: str) -> tuple[Postings, Weights] | None:
+        if term not in self._found:
+            built, *edited = self.indexes
+            at = built.find(term)
+            found = None if at is None else (built.rows[at], built.weights[at])
+            if edited and (at := edited[0].find(term)) is not None:
+                more = edited[0].rows[at] + np.int32(len(self.catalog.segments[0])), edited[0].weights[at]
+                found = (
+                    more if found is None else (np.append(found[0], more[0]), np.append(found[1], more[1]))
+                )
+            self._found[term] = found
+        return self._found[term]
+
+
+def among(holders: Postings, rows: Postings) -> Mask:
+    """Which of `rows` are in `holders`, of which there is at least one."""
+    held: Mask = holders.take(holders.searchsorted(rows), mode="clip") == rows
+    return held
+
+
+def shelves(index: Words) -> dict[tuple[int, str], list[str]]:
+    """An index's words by their length, with their first letter or else their last two."""
+    if index not in _shelves:
+        shelved = defaultdict(list)
+        for word in index.spellings.to_pylist():
+            shelved[len(word), word[0]].append(word)
+            shelved[len(word), word[-2:]].append(word)
+        _shelves[index] = dict(shelved)
+    return _shelves[index]

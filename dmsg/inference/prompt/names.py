@@ -1,0 +1,177 @@
+"""The words of a prompt that are a name, a title or a code in this catalog."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from dmsg.inference.prompt.sentence import Sentence, Word, typed
+from dmsg.inference.prompt.vocabulary import MEDIA
+from dmsg_catalog.words.english import ARTICLES, fold, frequency, phrase
+from dmsg_catalog.words.lexicon import Lexicon
+from dmsg_catalog.words.terms import Mark, code_of
+
+MOST_WORDS = 64  # names are looked for this far into a prompt
+LONGEST = 10  # words in a name
+RARE = 1_500  # an English word with a lower frequency than this is more likely a name
+# Of the items that hold a name's words, the share that must hold them as that name.
+SHARE, SHARE_IF_MARKED = 0.4, 0.1
+
+_CODE = re.compile(r"[^\W_]+(?:[-_./][^\W_]+)*")
+_LIKE = re.compile(
+    r"(?:similar to|(?:style|vein|spirit) of|along the lines of|reminds? me of|reminiscent of|fans? of"
+    r"|alternatives? to|inspired by|comparable to|if (?:i|you|we) (?:liked?|loved?|enjoy(?:ed)?)"
+    r"|(?P<wish>\b(?:i|we|you|they|he|she|i['\u2019]?d|we['\u2019]d"
+    r"|would|do|also|really|don['\u2019]?t|not) )?like)"
+    r"\W+(?:the |an? )?$",
+    re.IGNORECASE,
+)
+_FITS = re.compile(r"\b(?:for|with|fits?|my|our)\s+(?:the |an? )?$", re.IGNORECASE)
+_AMOUNT_BEFORE, _LOOK_BACK = re.compile(r"[$€£¥₹]"), 40
+
+
+@dataclass(frozen=True)
+class Name:
+    words: list[Word]
+    term: str
+    # maker: a brand, artist, author or album. like: wanted for its neighbours. aside: "a case for my Canon".
+    role: Literal["maker", "title", "code", "like", "aside"]
+
+    @property
+    def text(self) -> str:
+        return typed(self.words)
+
+
+def find_names(sentence: Sentence) -> list[Name]:
+    """The longest at each place, from left to right. Their words are marked, so that no limit takes them."""
+    words, found, at = sentence.words[:MOST_WORDS], _codes(sentence), 0
+    while at < len(words):
+        name = _name_at(sentence, words, at)
+        at += len(name.words) if name else 1
+        if name:
+            found.append(name)
+            for word in name.words:
+                word.use, word.empty = "name", False
+    return _with_likeness(sentence, found)
+
+
+def _codes(sentence: Sentence) -> list[Name]:
+    found = []
+    for match in _CODE.finditer(sentence.prompt):
+        code = None if match[0].isalpha() else code_of(match[0].upper())
+        if code and sentence.lexicon.count(Mark.CODE + code):
+            words = sentence.within(*match.span())
+            if not _AMOUNT_BEFORE.search(words[0].gap):
+                found.append(Name(words, Mark.CODE + code, "code"))
+                for word in words:
+                    word.use = "name"
+    return found
+
+
+def _name_at(sentence: Sentence, words: list[Word], first: int) -> Name | None:
+    lexicon, longest, key = sentence.lexicon, None, ""
+    for last in range(first, min(first + LONGEST, len(words))):
+        word = words[last]
+        if word.use != "plain" or _AMOUNT_BEFORE.search(word.gap):
+            break
+        if word.stem in ARTICLES:
+            continue
+        key = f"{key} {word.stem}" if key else word.stem
+        if (key != word.stem or not word.empty or not word.text.islower()) and (
+            term := _term(lexicon, key, words, first, last)
+        ):
+            longest = Name(words[first : last + 1], term, "title" if term[0] == Mark.TITLE else "maker")
+    return longest
+
+
+def _term(lexicon: Lexicon, key: str, words: list[Word], first: int, last: int) -> str | None:
+    """The term that these words stand for, if the prompt means them as a name."""
+    marks = (Mark.NAME, Mark.TITLE) if " " in key else (Mark.NAME, Mark.NAME_PART, Mark.TITLE)
+    for mark in marks:
+        if lexicon.count(mark + key) and _is_meant(lexicon, mark, words, first, last):
+            return mark + key
+    return None
+
+
+def _is_meant(lexicon: Lexicon, mark: Mark, words: list[Word], first: int, last: int) -> bool:
+    """In a large catalog nearly every word is somebody's name, so the prompt has to give a sign."""
+    span = [word for word in words[first : last + 1] if word.stem not in ARTICLES]
+    key = phrase([word.stem for word in span])
+    before = words[first - 1] if first and not words[first].pause else None
+    after = words[last + 1] if last + 1 < len(words) and not words[last + 1].pause else None
+    opens = before is None and span[0] is words[first]  # its capital letter may only start a sentence
+    capitals = any(word.text[0].isupper() and word.stem != "i" for word in span[opens:])
+    credited = before is not None and before.stem == "by"
+    if span[0].quoted or (credited and mark != Mark.TITLE):
+        return True
+    if lexicon.count(Mark.CATEGORY + key) or (lexicon.holds_works and lexicon.count(Mark.TAG + key)):
+        return False
+    if all(word.empty for word in span) and not (capitals and (len(span) > 1 or not opens)):
+        return False
+    alone = (before is None or before.empty) and (after is None or after.empty)
+    if mark == Mark.TITLE:
+        return _is_title(lexicon, span, after, alone=alone, capitals=capitals, before=before)
+    holders = len(lexicon.with_all(word.stem for word in span))
+    share = lexicon.count(mark + key) / max(holders, 1)
+    if len(span) > 1 or frequency(fold(span[0].text)) < RARE:
+        return share >= (SHARE_IF_MARKED if capitals else SHARE)
+    if mark == Mark.NAME_PART:
+        return capitals and share >= SHARE
+    return (capitals or alone) and share >= (SHARE_IF_MARKED if capitals and alone else SHARE)
+
+
+def _is_title(
+    lexicon: Lexicon,
+    span: list[Word],
+    after: Word | None,
+    *,
+    alone: bool,
+    capitals: bool,
+    before: Word | None,
+) -> bool:
+    """ "Red hoodie" describes many products even where it is one's title, and "love songs" many songs."""
+    if not lexicon.holds_works:
+        return len(span) > 2 and alone and (capitals or span[0].stem in ("no", "not", "under", "without"))
+    if (after is not None and after.stem == "by") or (before is not None and before.stem == "like"):
+        return alone
+    if span[-1].stem in MEDIA or (after is not None and after.stem in MEDIA):
+        return False
+    return alone and (capitals or sum(not word.empty for word in span) > 2)
+
+
+def _with_likeness(sentence: Sentence, names: list[Name]) -> list[Name]:
+    """Tell "like X and Y" and "for my X" from a plain X."""
+    marked: list[Name] = []
+    for name in sorted(names, key=lambda name: name.words[0].start):
+        start = name.words[0].start
+        before = sentence.prompt[max(start - _LOOK_BACK, 0) : start]
+        like = _LIKE.search(before)
+        between = sentence.prompt[marked[-1].words[-1].end : start].strip(" ,") if marked else None
+        if (like and not like["wish"]) or (between in ("", "and", "or", "by") and marked[-1].role == "like"):
+            name = Name(name.words, name.term, "like")
+        elif not sentence.lexicon.holds_works and _FITS.search(before) and _has_subject(sentence, start):
+            name = Name(name.words, name.term, "aside")
+        marked.append(name)
+    return marked
+
+
+def _has_subject(sentence: Sentence, end: int) -> bool:
+    return any(not word.empty for word in sentence.within(0, end))
+
+
+def likened(sentence: Sentence) -> list[Word]:
+    """The words after "like" or "similar to", where they are no whole name: "films like Star Trek"."""
+    words = sentence.words[:MOST_WORDS]
+    for at, word in enumerate(words):
+        if at and not word.empty and word.use == "plain" and words[at - 1].stem in _BEFORE_LIKENED:
+            like = _LIKE.search(sentence.prompt[max(word.start - _LOOK_BACK, 0) : word.start])
+            if like and not like["wish"]:
+                run = [word]
+                for later in words[at + 1 :]:
+                    if later.pause or later.empty or later.use != "plain":
+                        break
+                    run.append(later)
+                return run
+    return []
+
+
+_BEFORE_LIKENED = frozenset(["like", "to", "of", "by", "the", "liked", "loved", "enjoyed"])

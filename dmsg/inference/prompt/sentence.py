@@ -1,0 +1,88 @@
+"""A prompt as a row of words, which each stage of reading marks as it accounts for them."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from dmsg.inference.prompt.vocabulary import EMPTY, MEDIA
+from dmsg_catalog.words.english import WORD, fold, frequency, stem
+from dmsg_catalog.words.lexicon import Lexicon
+from dmsg_catalog.words.terms import Mark
+
+MOST_CORRECTIONS = 8
+LEAST_LETTERS = 4  # a shorter word is a slip away from too many others
+
+_QUOTED = re.compile(r'["\u201c][^"\u201c\u201d]+["\u201d]')
+_PAUSE = re.compile(r"[,;!?()\n]|[.:]\s|\s[-\u2013\u2014]+\s")
+
+
+@dataclass(slots=True)
+class Word:
+    text: str  # as typed, or as corrected
+    stem: str
+    start: int
+    end: int
+    gap: str  # what stands between it and the word before
+    pause: bool  # the gap ends a clause
+    quoted: bool
+    empty: bool  # it says nothing of an item
+    use: Literal["plain", "name", "limit"] = "plain"
+
+
+def typed(words: list[Word]) -> str:
+    """Neighbouring words as the prompt has them, with any corrections."""
+    return "".join(word.gap + word.text for word in words)[len(words[0].gap) :]
+
+
+class Sentence:
+    def __init__(self, prompt: str, lexicon: Lexicon) -> None:
+        self.prompt, self.lexicon = prompt, lexicon
+        self.words: list[Word] = []
+        quotes, last = [match.span() for match in _QUOTED.finditer(prompt)], 0
+        for match in WORD.finditer(prompt):
+            (start, end), stemmed = match.span(), stem(match[0])
+            gap, last = prompt[last:start], end
+            quoted = bool(quotes) and any(opens < start < closes for opens, closes in quotes)
+            pause = gap != " " and _PAUSE.search(gap) is not None
+            empty = not quoted and self._is_empty(stemmed)
+            self.words.append(Word(match[0], stemmed, start, end, gap, pause, quoted, empty))
+
+    def _is_empty(self, stemmed: str) -> bool:
+        return stemmed in EMPTY or (self.lexicon.holds_works and stemmed in MEDIA)
+
+    def within(self, start: int, end: int) -> list[Word]:
+        return [word for word in self.words if word.end > start and word.start < end]
+
+    def is_free(self, start: int, end: int) -> bool:
+        """Whether no name, quotation or earlier limit holds any of these characters."""
+        return all(word.use == "plain" and not word.quoted for word in self.within(start, end))
+
+    def take(self, start: int, end: int) -> str:
+        """Mark these characters as a limit, and give them as typed."""
+        for word in self.within(start, end):
+            word.use = "limit"
+        return self.prompt[start:end].strip()
+
+    def correct_spelling(self) -> list[Word]:
+        """A word in neither the catalog nor English becomes the catalog's nearest. Gives those changed."""
+        unknown = [word for word in self.words if self._is_unknown(word)]
+        changed = []
+        for word in unknown[:MOST_CORRECTIONS]:
+            if (right := self.lexicon.nearest_spelling(fold(word.text))) is not None:
+                word.text, word.stem, word.empty = right, stem(right), self._is_empty(stem(right))
+                changed.append(word)
+        return changed
+
+    def _is_unknown(self, word: Word) -> bool:
+        if word.empty or word.quoted or len(word.text) < LEAST_LETTERS or not word.stem.isalpha():
+            return False
+        if any(self.lexicon.count(mark + word.stem) for mark in ("", Mark.PROSE, Mark.LACKS)):
+            return False
+        return not (
+            frequency(word.text.casefold()) or frequency(word.stem) or word.text.isupper() > self.shouts
+        )
+
+    @property
+    def shouts(self) -> bool:
+        """In a prompt of capitals, they mark no abbreviation."""
+        return self.prompt.isupper()

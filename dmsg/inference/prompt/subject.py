@@ -1,0 +1,121 @@
+"""What is left of a prompt once its limits are taken: the things that it asks for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+from dmsg.inference.prompt.sentence import Sentence, Word, typed
+from dmsg.inference.prompt.vocabulary import (
+    ASKING,
+    CHAT,
+    CONTAINERS,
+    KITS,
+    MEDIA,
+    OWNERS,
+    PACKAGING,
+    VAGUE,
+    WHOM,
+)
+from dmsg_catalog.words.english import LINKS
+
+MOST_TERMS = 12
+
+
+@dataclass(frozen=True)
+class Subject:
+    text: str  # for the encoder; empty if the prompt was all limits and small talk
+    purpose: str  # of a kit: "yoga" in "a yoga starter kit", which would otherwise find tool kits
+    terms: list[str]  # the stems that say something
+    phrases: list[list[str]]  # each thing asked for, its noun last: ["red", "hoody"]
+    kit: bool  # it asks for several kinds of thing
+
+
+def find_subject(sentence: Sentence) -> Subject:
+    _join_compounds(sentence)
+    clauses = list(_clauses(sentence.words))
+    kept = [words for clause in clauses if (words := _trimmed(clause, sentence.lexicon.holds_works))]
+    text = ", ".join(map(typed, kept))
+    said = [word for words in kept for word in words if not word.empty]
+    phrases = [phrase for clause in clauses for phrase in _noun_phrases(clause)]
+    kit = any(phrase[-1] in KITS for phrase in phrases) or any(
+        word.stem in ("everything", "outfit") for word in sentence.words
+    )
+    purpose = ""
+    if kit:
+        rest = [word for word in said if word.stem not in PACKAGING or word.use == "name"]
+        if len(rest) < len(said) and any(word.stem not in WHOM for word in rest):
+            said, purpose = rest, " ".join(word.text for word in rest)
+    terms = list(dict.fromkeys(word.stem for word in said))
+    return Subject(text, purpose, terms[:MOST_TERMS], phrases[:MOST_TERMS], kit)
+
+
+def _join_compounds(sentence: Sentence) -> None:
+    """ "Handle bars" are handlebars, where the catalog spells them so."""
+    lexicon = sentence.lexicon
+    for first, second in pairwise(sentence.words[: 2 * MOST_TERMS]):
+        if first.use == second.use == "plain" and not (first.empty or second.empty or second.pause):
+            joined = first.stem + second.stem
+            if lexicon.count(joined) and lexicon.count(joined) > len(
+                lexicon.with_all([first.stem, second.stem])
+            ):
+                first.empty, second.stem = True, joined
+                first.stem = ""
+
+
+def _clauses(words: list[Word]) -> Iterator[list[Word]]:
+    clause: list[Word] = []
+    for word in words:
+        restarts = word.use == "plain" and (word.pause or word.stem in ASKING)
+        if clause and (word.use == "limit" or restarts):
+            yield clause
+            clause = []
+        if word.use != "limit":
+            clause.append(word)
+    if clause:
+        yield clause
+
+
+def _trimmed(clause: list[Word], works: bool) -> list[Word]:
+    """Without the small talk at either end."""
+
+    def is_talk(word: Word) -> bool:
+        return word.empty and (word.stem in CHAT or word.stem in LINKS or (works and word.stem in MEDIA))
+
+    said = [at for at, word in enumerate(clause) if not is_talk(word)]
+    if all(word.empty for word in clause):
+        return []
+    last = max(at for at in said if not clause[at].empty or clause[at].stem in WHOM)
+    return clause[said[0] : last + 1]
+
+
+def _noun_phrases(clause: list[Word]) -> Iterator[list[str]]:
+    """ "A red hat and gloves for skiing" gives two. "Something for my bike" gives none."""
+    phrase: list[str] = []
+    previous, closed = "", False
+    for word in clause:
+        plain = word.use == "plain" and not word.quoted
+        if plain and word.stem in ("and", "or", "plus"):
+            yield from [phrase] * bool(phrase)
+            phrase = []
+        elif plain and word.stem == "of" and (not phrase or previous in CONTAINERS):
+            phrase = []
+        elif plain and word.stem in LINKS | {"like"}:
+            leads_in = not phrase and previous in (
+                "looking",
+                "look",
+                "searching",
+                "shopping",
+                "mood",
+                "how",
+                "what",
+            )
+            closed = closed or bool(phrase) or not (leads_in or word.stem in ("to", "like"))
+        elif plain and not phrase and (word.stem in OWNERS or word.stem in VAGUE):
+            closed = True
+        elif not closed and not word.empty and word.use == "plain" and word.stem not in WHOM:
+            phrase.append(word.stem)
+        if previous in ("how", "what") and word.stem == "about":
+            closed = False
+        previous = word.stem
+    if phrase:
+        yield phrase

@@ -1,0 +1,110 @@
+"""The English that prompts are read with."""
+
+from dmsg_catalog.words.english import ARTICLES, AUDIENCES, LINKS, Audience, word_set
+
+# After one of these, the prompt starts over: "for my bike I need a lock".
+ASKING = word_set(
+    "need want wanna show find recommend suggest add include play get buy give prefer hear seeking"
+)
+OWNERS = word_set("my his her our their own bought")
+VAGUE = word_set("something anything everything what whatever way how")
+CHAT = (
+    ARTICLES
+    | ASKING
+    | word_set(
+        """i im id ill ive me we us you your it its they them he she this these those there here is are am
+        was be been do does did have has had can could would will should may might must lets let please pls
+        thanks thank thx hi hello hey ok okay yes yeah yep no nope sure oh um hmm well wow nice great good
+        cool awesome perfect excellent amazing wonderful love like liked loved enjoy looking look searching
+        shopping make create build put throw try see listen listening watch help got go some any more few
+        couple bit lot lots other another also too just only really very quite maybe perhaps actually now
+        then again instead all both and or but plus kind sort type thats what something anything how mood
+        feel sell carry"""
+    )
+)
+# Words that say nothing of an item.
+EMPTY = (
+    CHAT
+    | LINKS
+    | OWNERS
+    | VAGUE
+    | word_set(
+        """stuff thing item product one ones option idea selection list best new being not than if up out
+        off over under made released similar"""
+    )
+)
+MEDIA = word_set(
+    "song track tune music playlist mix album artist band singer hit film movie flick book novel read title"
+)
+CONTAINERS = word_set("pair set pack box bottle bag jar can tin bunch piece cup roll range variety")
+# These ask for several kinds of thing, and say nothing of which.
+PACKAGING = word_set(
+    """kit set bundle pack package outfit look wardrobe gear essentials basics supplies equipment
+    necessities setup ingredients everything night day routine attire goods starter complete"""
+)
+# A prompt that ends in one of these wants several kinds of thing.
+KITS = (PACKAGING - {"starter"}) | word_set(
+    """accessories gift present hamper party trip weekend parts clothes clothing apparel wear breakfast
+    brunch lunch dinner meal"""
+)
+
+PEOPLE: dict[Audience, frozenset[str]] = {
+    "men": word_set("him guy dad father husband boyfriend brother grandpa grandfather uncle groom"),
+    "women": word_set("her she mum mom mother wife girlfriend sister grandma grandmother aunt bride"),
+    "children": word_set("grandson granddaughter grandchild preschooler newborn"),
+}
+# These mean an audience only after "for": "baby spinach" and "Junior Mints" are for anyone.
+AFTER_FOR = word_set("baby junior youth") | PEOPLE["men"] | PEOPLE["women"] | PEOPLE["children"]
+WHOM = {word: name for table in (AUDIENCES, PEOPLE) for name, words in table.items() for word in words}
+
+_NUTS = """nut almond peanut cashew walnut pecan hazelnut pistachio macadamia chestnut praline marzipan
+    nutella nougat pesto satay gianduja baklava"""
+_DAIRY = """dairy lactose milk cheese butter cream yogurt yoghurt whey ghee kefir custard cheddar mozzarella
+    parmesan parmigiano pecorino feta brie ricotta mascarpone gouda halloumi paneer buttermilk gelato"""
+_GLUTEN = """gluten wheat barley rye spelt semolina couscous bulgur flour bread baguette bagel croissant
+    sourdough pasta spaghetti penne fusilli linguine tagliatelle lasagne lasagna macaroni noodle cracker
+    pretzel biscuit cookie cake muffin pastry pizza breadcrumb breadstick seitan beer"""
+_PORK = "pork bacon ham sausage salami pepperoni prosciutto pancetta chorizo lard"
+_MEAT = f"meat beef steak veal lamb mutton chicken turkey duck venison jerky meatball gelatin {_PORK}"
+_SHELLFISH = "shellfish shrimp prawn crab lobster mussel oyster clam scallop crayfish squid"
+_FISH = "fish salmon tuna cod haddock trout sardine anchovy mackerel herring tilapia halibut bass"
+_EGGS = "egg mayonnaise mayo meringue omelette"
+# What a word rules out besides itself. An encoder finds too few of these, and a miss can harm someone.
+FAMILIES = {
+    name: word_set(members)
+    for names, members in {
+        "nut": _NUTS,
+        "dairy lactose milk": _DAIRY,
+        "gluten wheat": _GLUTEN,
+        "pork": _PORK,
+        "meat": _MEAT,
+        "shellfish": _SHELLFISH,
+        "fish": _FISH,
+        "seafood": f"seafood {_FISH} {_SHELLFISH}",
+        "egg": _EGGS,
+        "soy soya": "soy soya tofu edamame miso tempeh tamari",
+        "sesame": "sesame tahini hummus halva",
+        "sugar": "sugar syrup candy caramel toffee fudge",
+        "caffeine": "caffeine coffee espresso latte cappuccino matcha cola guarana",
+        "alcohol alcoholic booze": """alcohol alcoholic wine beer ale lager cider vodka gin rum whisky
+            whiskey bourbon tequila brandy liqueur champagne prosecco""",
+        "leather": "leather suede nubuck calfskin lambskin cowhide shearling",
+        "wool": "wool woollen woolen merino cashmere alpaca mohair lambswool tweed",
+    }.items()
+    for name in word_set(names)
+}
+# An item that says one of these is taken at its word: "vegan cheese" has no dairy.
+CLEARED_BY = {
+    **dict.fromkeys(word_set("dairy lactose milk egg"), word_set("vegan")),
+    **dict.fromkeys(
+        word_set("meat pork fish shellfish seafood"), word_set("vegan vegetarian veggie meatless")
+    ),
+    "leather": word_set("vegan faux"),
+    "caffeine": word_set("decaf decaffeinated"),
+    "sugar": word_set("unsweetened sugarless"),
+}
+DIETS = {
+    "vegetarian": ("meat", "seafood"),
+    "meatless": ("meat",),
+    "vegan": ("meat", "seafood", "dairy", "egg", "leather", "wool"),
+}

@@ -1,0 +1,153 @@
+"""The limits that a prompt states, applied to a request's controls. The request's own fields win."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmsg.errors import RequestError
+from dmsg.inference.model import Model
+from dmsg.inference.prompt.amounts import Amount
+from dmsg.inference.prompt.reading import Limit, Unwanted
+from dmsg.inference.prompt.vocabulary import CLEARED_BY, FAMILIES
+from dmsg.inference.request import Understood
+from dmsg.inference.search.labels import nearest_labels
+from dmsg_catalog.items.attributes import Condition
+from dmsg_catalog.rounding.controls import Controls, narrowed, within_budget
+from dmsg_catalog.space import Floats
+from dmsg_catalog.words.english import Audience, stems
+from dmsg_catalog.words.index import Postings
+from dmsg_catalog.words.lexicon import NO_POSTINGS, Lexicon
+from dmsg_catalog.words.terms import Mark
+
+MOST_ENCODED = 4  # unwanted things that are also ruled out by meaning
+SAME_LABEL = 0.5  # the cosine at which an unwanted thing means one of the catalog's categories
+
+
+@dataclass
+class Limited:
+    controls: Controls
+    understood: list[Understood] = field(default_factory=list)
+    unwanted: list[Floats] = field(default_factory=list)  # the meanings of things that are not wanted
+    lacking: list[str] = field(default_factory=list)  # the terms of items that say they lack those things
+    for_children: bool = False
+
+
+def apply_limits(model: Model, lexicon: Lexicon, limits: list[Limit], controls: Controls) -> Limited:
+    catalog, limited = lexicon.catalog, Limited(controls)
+    filtered = {condition.name for condition in controls.conditions}
+    conditions: list[Condition] = []
+    ruled_out: list[Postings] = []
+    for limit in limits:
+        if isinstance(rule := limit.rule, list):
+            things = [thing for thing in rule if not _filter_asks_for(controls, thing)]
+            if not things:
+                continue
+            for thing in things:
+                ruled_out.append(_unwanted_rows(model, lexicon, thing, limited, conditions))
+        elif isinstance(rule, str):
+            if catalog.roles.get("gender") in filtered:
+                continue
+            ruled_out.append(_for_others(lexicon, rule))
+            limited.for_children = rule == "children"
+        elif rule.kind == "budget":
+            if limited.controls.budget is not None:
+                continue
+            try:
+                limited.controls = within_budget(catalog, limited.controls, rule.high)
+            except RequestError:  # the included items are dearer
+                continue
+        elif (name := catalog.roles[rule.kind]) in filtered:
+            continue
+        else:
+            conditions.append(_condition(name, rule))
+        limited.understood.append(limit.understood)
+    if conditions:
+        limited.controls = narrowed(catalog, limited.controls, conditions)
+    if any(map(len, ruled_out)):
+        eligible = catalog.writable(limited.controls.eligible)
+        for rows in ruled_out:
+            eligible[rows] = False
+        limited.controls = replace(limited.controls, eligible=eligible)
+    return limited
+
+
+def _condition(name: str, amount: Amount) -> Condition:
+    low, high = amount.low, amount.high
+    if amount.strict:
+        low, high = math.nextafter(low, math.inf), math.nextafter(high, -math.inf)
+    if amount.negated:
+        return Condition(name, frozenset(range(int(low), int(high) + 1)), negated=True)
+    return Condition(name, low=low, high=high)
+
+
+def _filter_asks_for(controls: Controls, thing: Unwanted) -> bool:
+    wanted = (value for each in controls.conditions if not each.negated for value in each.values or ())
+    return any(isinstance(value, str) and value.casefold() == thing.text.casefold() for value in wanted)
+
+
+def _for_others(lexicon: Lexicon, audience: Audience) -> Postings:
+    """An item that says nothing of whom it is for is for anyone."""
+    if lexicon.holds_works:
+        return NO_POSTINGS
+    others = [name for name in ("men", "women", "children") if name != audience]
+    rows = np.concatenate([lexicon.rows(Mark.AUDIENCE + name) for name in others])
+    return rows[~lexicon.holds([Mark.AUDIENCE + audience], rows)]
+
+
+def _unwanted_rows(
+    model: Model, lexicon: Lexicon, thing: Unwanted, limited: Limited, conditions: list[Condition]
+) -> Postings:
+    """The rows that its words rule out. Its meaning goes to `limited`, and its colours to `conditions`."""
+    if not thing.terms:
+        return NO_POSTINGS
+    word = thing.terms[0] if len(thing.terms) == 1 else None
+    if word in FAMILIES:
+        return _family_rows(lexicon, word, limited)
+    rows = lexicon.with_all(thing.terms, most=None)
+    if thing.named:
+        return rows
+    if word is not None:
+        limited.lacking.append(Mark.LACKS + word)
+        if lexicon.count(Mark.OPTION + word) and (shades := _options_with(lexicon, word)):
+            conditions += shades  # a dress that comes in black and in red is still offered in red
+            return rows[~lexicon.holds([Mark.OPTION + word], rows)]
+    is_label = any(lexicon.count(mark + " ".join(thing.terms)) for mark in (Mark.CATEGORY, Mark.TAG))
+    if is_label and lexicon.holds_works:
+        return rows
+    found = [rows] if is_label or word is None else [rows, lexicon.rows(Mark.PROSE + word)]
+    if len(limited.unwanted) < MOST_ENCODED:
+        limited.unwanted.append(meaning := model.encode(thing.text).vector)
+        if lexicon.holds_works:
+            labels = nearest_labels(model, lexicon, meaning)[:1]
+            found += [lexicon.rows(term) for term, cosine, _ in labels if cosine >= SAME_LABEL]
+    return np.concatenate(found)
+
+
+def _family_rows(lexicon: Lexicon, word: str, limited: Limited) -> Postings:
+    """Items that name any of the family, unless they say that they are free of it."""
+    family = FAMILIES[word]
+    rows = np.concatenate([lexicon.rows(mark + member) for member in family for mark in ("", Mark.PROSE)])
+    free = [Mark.LACKS + name for name, members in FAMILIES.items() if members == family]
+    free += CLEARED_BY.get(word, ())
+    limited.lacking += free
+    return rows[~lexicon.holds(free, rows)]
+
+
+def _options_with(lexicon: Lexicon, word: str) -> list[Condition]:
+    """Conditions that rule out each colour, or other option, whose name holds the word."""
+    catalog, conditions = lexicon.catalog, []
+    for name in catalog.schema.options:
+        columns = (segment.records.attributes.get(name) for segment in catalog.segments)
+        names = (column.dictionary for column in columns if isinstance(column, pa.DictionaryArray))
+        found = [
+            value
+            for values in names
+            for value in values.filter(pc.match_substring(values, word, ignore_case=True)).to_pylist()
+            if word in stems(value)
+        ]
+        if found:
+            conditions.append(Condition(name, frozenset(found), negated=True))
+    return conditions
