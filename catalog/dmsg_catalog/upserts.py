@@ -13,7 +13,7 @@ from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.items.attributes import TYPES, convert, kind_of
 from dmsg_catalog.items.table import Items
 from dmsg_catalog.reading import Columns, items_from_records
-from dmsg_catalog.reading.names import ARTISTS, VECTORS, ranked
+from dmsg_catalog.schema.names import VECTORS, named_for, ranked
 
 Fields = dict[str, Any]
 
@@ -38,7 +38,7 @@ def whole_items(old: Catalog, changes: dict[str, Fields], latent_dim: int) -> It
     rows = old.rows(list(changes))
     before = [old.records([row])[0] if row >= 0 else ("", "", {}) for row in rows]
     names = dict.fromkeys(chain(old.kinds, *changes.values()))
-    artists, vectors = set(chain(*ranked(names, ARTISTS))), set(chain(*ranked(names, VECTORS)))
+    artists, vectors = set(chain(*[named_for("artist", names)])), set(chain(*ranked(names, VECTORS)))
     records = [
         {"title": title, **{name: known[name] for name in known if name in artists}, **fields, "id": item}
         for (item, fields), (_, title, known) in zip(changes.items(), before, strict=True)

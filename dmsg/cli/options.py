@@ -60,9 +60,16 @@ column_options = _together(
         type=_Name(),
         metavar="NAME",
         multiple=True,
-        help="Publish a column that looks internal.",
+        help="Publish a column that is withheld.",
     ),
     env_option("--drop-column", type=_Name(), metavar="NAME", multiple=True, help="Leave a column out."),
+    env_option(
+        "--role",
+        type=_Name(),
+        metavar="ROLE=NAME",
+        multiple=True,
+        help="Give a column a role, as in price=Retail. With no name, no column has the role.",
+    ),
     env_option(
         "--encoding", metavar="NAME", help="A text file's encoding, such as cp1252. Default: detected."
     ),
@@ -71,7 +78,7 @@ catalog_options = _together(
     env_option(
         "--catalog",
         type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help="A catalog file: CSV, TSV, JSON, JSON Lines, Parquet or xlsx.  [default: the sample catalog]",
+        help="A catalog file: CSV, TSV, JSON, XML, Parquet or xlsx.  [default: the sample catalog]",
     ),
     env_option("--store", metavar="DIR|URL", help="A catalog store, from `dmsg catalog build`."),
     column_options,
@@ -81,10 +88,10 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 
 def take_columns(options: dict[str, Any]) -> "Columns":
     """Remove the values of `column_options` from a command's options."""
-    from dmsg_catalog.reading import Columns
+    from dmsg_catalog.reading import Columns, parse_roles
 
     names = ("id_column", "title_column", "keep_column", "drop_column", "encoding")
-    return Columns(*(options.pop(name) for name in names))
+    return Columns(*(options.pop(name) for name in names), parse_roles(options.pop("role")))
 
 
 @contextmanager

@@ -21,6 +21,8 @@ class Schema:
     embedded: tuple[str, ...] = ()  # the attributes that follow the title and its maker in an item's text
     withheld: dict[str, str] = field(default_factory=dict)  # column: why it is not stored
     states: tuple[str, ...] = ()  # the attributes that say whether an item is for sale
+    year_source: str | None = None  # "title", or the date that the year was taken from
+    groups_titles: bool = False  # whether items with the same title but for a suffix are one product
     # False where the id column names only products. A SKU then finds a variant, but is not a reply's id.
     shows_variant_ids: bool = True
 

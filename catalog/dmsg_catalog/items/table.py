@@ -21,6 +21,7 @@ class Variants:
     ids: pa.Array  # null where the variant has no id but its product's
     titles: pa.Array  # likewise
     available: Mask
+    stocked: Mask  # a variant that is stocked but not available is hidden
     attributes: pa.Table  # all of them, including those that a product's variants share
     implied: Mask  # (products,): the file has no row for the product itself, so replies name a variant
 
@@ -55,7 +56,7 @@ class Items:
 def lone_variants(attributes: pa.Table, count: int) -> Variants:
     """One variant for each product, all for sale."""
     nothing, yes = pa.nulls(count, pa.large_string()), np.ones(count, np.bool_)
-    return Variants(np.arange(count + 1), nothing, nothing, yes, attributes, ~yes)
+    return Variants(np.arange(count + 1), nothing, nothing, yes, yes, attributes, ~yes)
 
 
 def owners_of(starts: Rows) -> Rows:

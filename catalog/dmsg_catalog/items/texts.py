@@ -20,7 +20,7 @@ def role_texts(records: Records, role: str) -> pa.Array:
     """
     own = {"title": [records.titles], "ids": [records.ids]}.get(role, [])
     values = [(np.arange(len(records)), column) for column in own]
-    values += [_members(column, owners_of(records.starts)) for column in _variant_columns(records, role)]
+    values += [members(column, owners_of(records.starts)) for column in _variant_columns(records, role)]
     return distinct_by_owner(values, len(records), "\n")
 
 
@@ -28,7 +28,7 @@ def role_values(records: Records, role: str) -> list[str]:
     """The distinct names that a role holds, with joint credits and paths taken apart."""
     names: dict[str, None] = {}
     for column in _variant_columns(records, role):
-        for value in pc.unique(_members(column, np.arange(len(column)))[1]).to_pylist():
+        for value in pc.unique(members(column, np.arange(len(column)))[1]).to_pylist():
             names |= dict.fromkeys([value, *parts(role, value)])
     return list(names)
 
@@ -40,7 +40,7 @@ def _variant_columns(records: Records, role: str) -> list[pa.Array]:
     return columns + {"title": [records.variant_titles], "ids": [records.variant_ids]}.get(role, [])
 
 
-def _members(column: pa.Array, owners: Rows) -> tuple[Rows, pa.Array]:
+def members(column: pa.Array, owners: Rows) -> tuple[Rows, pa.Array]:
     """Each text in a column, and the owner of its row."""
     if pa.types.is_nested(column.type):
         owners, column = owners[to_numpy(pc.list_parent_indices(column))], column.flatten()
@@ -70,7 +70,7 @@ def distinct_by_owner(
 
 def as_lines(column: pa.Array) -> pa.Array:
     """Any attribute as text, with a list's members one to a line."""
-    return distinct_by_owner([_members(column, np.arange(len(column)))], len(column), "\n")
+    return distinct_by_owner([members(column, np.arange(len(column)))], len(column), "\n")
 
 
 def side_by_side(columns: Sequence[pa.Array], glue: str) -> pa.Array:

@@ -35,6 +35,7 @@ def join_records(parts: Sequence[tuple[Records, Rows]]) -> Records:
         ids=taken("variant_id", held),
         titles=taken("variant_title", held),
         available=np.concatenate([records.available[at] for records, at in held]),
+        stocked=np.concatenate([records.stocked[at] for records, at in held]),
         attributes=pa.table(
             {name: pa.chunked_array(values(name, *part) for part in held) for name in last.columns}
         ),

@@ -13,6 +13,7 @@ class Variant:
     id: str | None  # None where it has only its product's
     title: str | None  # likewise
     available: bool
+    stocked: bool
     attributes: dict[str, Any]
 
 
@@ -30,6 +31,7 @@ def read_product(records: Records, row: int) -> Product:
             records.variant_ids[at].as_py(),
             records.variant_titles[at].as_py(),
             bool(records.available[at]),
+            bool(records.stocked[at]),
             records.values(at),
         )
         for at in range(records.starts[row], records.starts[row + 1])

@@ -1,9 +1,9 @@
 """What the reader took from a file, and what it did not."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from dmsg_catalog.reading.names import listed
-from dmsg_catalog.reading.sheet import show
+from dmsg_catalog.reading.files.sheet import show
 
 EXAMPLES = 5
 
@@ -16,39 +16,93 @@ class Skipped:
 
 
 @dataclass(frozen=True)
+class ColumnReport:
+    name: str
+    role: str | None
+    public: bool
+    type: str | None  # of an attribute: text, number, boolean or list
+    reason: str | None  # why it is withheld
+
+
+@dataclass(frozen=True)
 class ReadReport:
     source: str
-    items: int
-    id_column: str | None  # None: the ids come from the content
-    title_column: str
-    artist_column: str | None
-    vector_column: str | None
-    attributes: dict[str, str]  # name: type
-    left_out: dict[str, str]  # name: reason
+    items: int  # products
+    variants: int  # a product with no options counts as one
+    for_sale: int  # products
+    off_sale: dict[str, int]  # by column, the variants that it takes off sale
+    roles: dict[str, str]  # role: column. With no "id", the ids come from the content
+    embedded: list[str]  # the columns in an item's text
+    columns: list[ColumnReport]
     skipped: list[Skipped]
-    notes: list[str]
+    notes: list[str]  # guesses and warnings
+    samples: list[dict[str, Any]]
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "ReadReport":
+        """The reverse of `dataclasses.asdict`."""
+        columns = [ColumnReport(**column) for column in fields["columns"]]
+        return cls(
+            **fields | {"columns": columns, "skipped": [Skipped(**rows) for rows in fields["skipped"]]}
+        )
+
+    @property
+    def id_column(self) -> str | None:
+        return self.roles.get("id")
+
+    @property
+    def title_column(self) -> str:
+        return self.roles["title"]
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        """Name: type."""
+        return {column.name: column.type for column in self.columns if column.type}
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """Name: reason."""
+        return {column.name: column.reason for column in self.columns if column.reason}
 
     def lines(self) -> list[str]:
         """The report for people, as plain text."""
+        variants = f", in {self.variants:,} variants," * (self.variants > self.items)
         lines = [
-            f"Read {self.items:,} item{'s' * (self.items != 1)} from {self.source}.",
+            f"Read {_counted(self.items, 'item')}{variants} from {self.source}.",
             f"Id: {show(self.id_column) if self.id_column else 'made from the content'}",
             f"Title: {show(self.title_column)}",
         ]
-        for role, name in (("Artist", self.artist_column), ("Vectors", self.vector_column)):
-            if name:
-                lines.append(f"{role}: {show(name)}")
+        if roles := [
+            f"{role} {show(name)}" for role, name in self.roles.items() if role not in ("id", "title")
+        ]:
+            lines.append(f"Roles: {', '.join(roles)}")
+        lines.append(f"Text for the model: {_named(self.embedded)}")
+        if self.off_sale:
+            causes = ", ".join(f"{count:,} by {show(name)}" for name, count in self.off_sale.items())
+            lines.append(f"For sale: {_counted(self.for_sale, 'item')}. Variants off sale: {causes}.")
         for kind, names in _grouped(self.attributes).items():
-            lines.append(f"Attributes ({kind}): {listed(names)}")
+            lines.append(f"Public ({kind}): {_named(names)}")
         for reason, names in _grouped(self.left_out).items():
-            remedy = " (--keep-column publishes one)" if reason == "looks internal" else ""
-            lines.append(f"Left out, {reason}: {listed(names)}{remedy}")
+            lines.append(f"Withheld, {reason}: {_named(names)}")
+        if self.left_out:
+            lines.append("To publish a withheld column, name it with the keep-column option.")
+        return lines + self.warnings()
+
+    def warnings(self) -> list[str]:
+        """The skipped rows and the guesses."""
+        lines = []
         for skipped in self.skipped:
             rows = ", ".join(map(str, skipped.rows)) + ", ..." * (skipped.count > len(skipped.rows))
-            lines.append(
-                f"Skipped {skipped.count:,} row{'s' * (skipped.count != 1)}, {skipped.reason}: {rows}"
-            )
+            lines.append(f"Skipped {_counted(skipped.count, 'row')}, {skipped.reason}: {rows}")
         return lines + self.notes
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _named(names: list[str]) -> str:
+    return ", ".join(map(repr, names))
 
 
 def _grouped(labels: dict[str, str]) -> dict[str, list[str]]:

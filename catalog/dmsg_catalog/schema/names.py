@@ -139,6 +139,10 @@ DESCRIPTIVE = re.compile(
     "|bestseller|free shipping|(shipping|delivery) (cost|time)|additional image link|image alt|option ?\\d"
 )
 OPTIONS = re.compile(r"option ?\d|materials?|pattern|styles?|finish|scent|flavou?r|format|capacity|storage")
+PROSE = re.compile(r"description|beschreibung|\b(body|html|content|excerpt|summary|lyrics)\b")
+VARYING = re.compile(r"option ?\d|option value \d|colou?r|size|variant id")
+# What one variant never takes from another.
+OWN = re.compile("barcode|ean|upc|gtin|mpn|(compare at|sale) price")
 LISTS = re.compile(r"\b(tags|genres|categories|keywords|collections|moods|materials|themes|subjects|ids)$")
 ALWAYS_TEXT = re.compile(
     r"\b(sku|barcode|ean\d*|upc|gtin|isbn\d*|asin\d*|mpn|zip|postcode|postal code|phone|version"

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from dmsg_catalog.items.table import Items
-from dmsg_catalog.reading import AUTOMATIC, ReadReport
-from dmsg_catalog.reading.formats import read_sheet
+from dmsg_catalog.reading import ReadReport, read_sheet
 from dmsg_catalog.space import Rows
 
 # A catalog embeds its category, which would show a model the answer. A column of this name has no role.
@@ -25,7 +24,7 @@ def read_categories(path: Path, items: Items, report: ReadReport) -> Rows | None
     """Likewise, but from the file's judged column if it has one."""
     if report.id_column is None or JUDGED_COLUMN not in {*report.attributes, *report.left_out}:
         return category_codes(items)
-    columns = read_sheet(path, AUTOMATIC).columns
+    columns = read_sheet(path).columns
     judged = dict(zip(columns[report.id_column].to_pylist(), columns[JUDGED_COLUMN].to_pylist(), strict=True))
     return _numbered(judged.get(item) or None for item in items.table["id"].to_pylist())
 

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from dateutil import parser as dates
 
 from dmsg.errors import CatalogError, DataError
-from dmsg_catalog.reading import Columns, names
-from dmsg_catalog.reading.formats import read_sheet
-from dmsg_catalog.reading.sheet import matches, show
-from dmsg_catalog.reading.text import tidy, trimmed
+from dmsg_catalog.reading import Columns, key, read_sheet
+from dmsg_catalog.reading.cells.text import tidy, trimmed
+from dmsg_catalog.reading.columns import lookup
+from dmsg_catalog.reading.files.sheet import listed, matches, show
 
 Table = dict[str, pa.Array]
 
@@ -83,7 +83,7 @@ def read_order_lines(path: Path, given: OrderColumns, encoding: str | None = Non
     for wanted, option in (({"order"}, "order"), ({"item", "name"}, "item")):
         if not wanted & set(groups[0]):
             raise DataError(
-                f"{path.name}: no column looks like the {option} among {names.listed(list(table))}; "
+                f"{path.name}: no column looks like the {option} among {listed(list(table))}; "
                 f"name one with --{option}-column"
             )
     return OrderLines(_unpacked(pa.concat_tables(map(_as_lines, groups))), found)
@@ -91,17 +91,17 @@ def read_order_lines(path: Path, given: OrderColumns, encoding: str | None = Non
 
 def _find_columns(table: Table, given: OrderColumns) -> dict[str, str]:
     found = {
-        part: names.lookup(name, list(table), f"--{part}-column")
+        part: lookup(name, list(table), f"{part}-column")
         for part, name in vars(given).items()
         if name is not None
     }
-    keys = {names.key(name): name for name in table}
+    keys = {key(name): name for name in table}
     if "lineitem name" in keys and "name" in keys:  # Shopify calls the order's number its name
         found.setdefault("order", keys["name"])
     for part, patterns in COLUMN_NAMES.items():
         # "Item #" is a line's place in its order.
         free = [name for name in table if name not in found.values() and name.lower() != "item #"]
-        fitting = (name for pattern in patterns for name in free if re.fullmatch(pattern, names.key(name)))
+        fitting = (name for pattern in patterns for name in free if re.fullmatch(pattern, key(name)))
         if part not in found and (name := next((n for n in fitting if _is_filled(table[n])), None)):
             found[part] = name
     return found
@@ -113,8 +113,8 @@ def _is_filled(cells: pa.Array) -> bool:
 
 def _numbered_items(table: Table) -> list[Table]:
     groups: dict[str, Table] = {}
-    for name in sorted(table, key=names.key):  # so that a SKU replaces an id
-        if match := _NUMBERED.fullmatch(names.key(name)):
+    for name in sorted(table, key=key):  # so that a SKU replaces an id
+        if match := _NUMBERED.fullmatch(key(name)):
             group, part = groups.setdefault(match[1], {}), _NUMBERED_PARTS[match[2]]
             cells = trimmed(table[name])
             group[part] = pc.coalesce(cells, group.get(part, cells))
@@ -132,9 +132,9 @@ def _unpacked(lines: pa.Table) -> pa.Table:
     titles = lines["name"].combine_chunks()
     if not 0 < matches(titles, f"^{_TIMES}").true_count == len(titles) - titles.null_count:
         return lines
-    listed = pc.split_pattern_regex(pc.replace_substring_regex(titles, f"^{_TIMES}", ""), f", {_TIMES}")
-    repeated = lines.take(pc.list_parent_indices(listed))
-    return repeated.set_column(lines.column_names.index("name"), "name", pc.list_flatten(listed))
+    counted = pc.split_pattern_regex(pc.replace_substring_regex(titles, f"^{_TIMES}", ""), f", {_TIMES}")
+    repeated = lines.take(pc.list_parent_indices(counted))
+    return repeated.set_column(lines.column_names.index("name"), "name", pc.list_flatten(counted))
 
 
 def read_dates(texts: Iterable[str]) -> dict[str, datetime]:

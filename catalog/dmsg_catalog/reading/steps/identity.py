@@ -8,16 +8,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmsg.errors import CatalogError
-from dmsg_catalog.reading import names
-from dmsg_catalog.reading.attributes import joined
-from dmsg_catalog.reading.sheet import matches, show
+from dmsg_catalog.items.table import MAX_ID
+from dmsg_catalog.items.texts import side_by_side
+from dmsg_catalog.reading.cells.text import joined
+from dmsg_catalog.reading.columns import lookup
+from dmsg_catalog.reading.files.sheet import Table, flags, listed, matches, show
+from dmsg_catalog.schema import names
+from dmsg_catalog.space import Mask
 
-Table = dict[str, pa.Array]
+_IDENTITY = re.compile("(track )?album( name| title)?|brand|vendor|manufacturer|author")
 
 
 def title_column(table: Table, given: str | None) -> str:
     if given is not None:
-        return names.lookup(given, list(table), "--title-column")
+        return lookup(given, list(table), "title-column")
     # A title column that is there but empty is a failed export, not a cue to use the description.
     ranks = list(names.ranked(table, names.TITLES)) or list(names.ranked(table, names.LAST_TITLES))
     for rank in ranks:
@@ -26,15 +30,15 @@ def title_column(table: Table, given: str | None) -> str:
     if ranks:
         return ranks[0][0]
     raise CatalogError(
-        f"no column looks like a title among {names.listed(list(table))}; name one with --title-column"
+        f"no column looks like a title among {listed(list(table))}; name one with the title-column option"
     )
 
 
 def id_column(table: Table, given: str | None, titled: pa.Array) -> str | None:
     """The best-named column that most items fill."""
     if given is not None:
-        return names.lookup(given, list(table), "--id-column")
-    scalars = [name for name in table if not pa.types.is_nested(table[name].type)]
+        return lookup(given, list(table), "id-column") if given else None
+    scalars = [name for name in table if not _holds_lists(name, table[name])]
     for ranks in (names.IDS + names.STOCK_CODES, names.LAST_IDS):
         for rank in names.ranked(scalars, ranks):
             ids = {name: table[name].filter(titled) for name in rank}
@@ -49,24 +53,48 @@ def id_column(table: Table, given: str | None, titled: pa.Array) -> str | None:
     return None
 
 
-def best_filled(table: Table, ranks: list[re.Pattern[str]]) -> str | None:
-    found = (name for rank in names.ranked(table, ranks) for name in sorted(rank))
-    return next((name for name in found if table[name].null_count < len(table[name])), None)
+def _holds_lists(name: str, column: pa.Array) -> bool:
+    """Etsy gives a listing the SKUs of all its variations: "LS-S,LS-M"."""
+    if pa.types.is_nested(column.type):
+        return True
+    return bool(names.named_for("sku", [name]) and matches(column, r"\pL.*,|,.*\pL").true_count)
 
 
 def _only(found: list[str], table: Table, role: str) -> str:
     if any(not table[name].equals(table[found[0]]) for name in found[1:]):
-        raise CatalogError(f"any of {names.listed(found)} could be the {role}; name one with --{role}-column")
+        raise CatalogError(
+            f"any of {listed(found)} could be the {role}; name one with the {role}-column option"
+        )
     return found[0]
 
 
-def repaired_ids(name: str, ids: pa.Array, notes: list[str]) -> pa.Array:
+def credited(titles: pa.Array, artists: pa.Array | None) -> pa.Array:
+    """ "Title by Artist", where there is an artist."""
+    return titles if artists is None else side_by_side([titles.fill_null(""), joined(artists)], " by ")
+
+
+def row_ids(
+    name: str | None, ids: pa.Array, texts: pa.Array, attributes: Table, attached: Mask, notes: list[str]
+) -> pa.Array:
+    """The ids in the column `name`, and one made from its content for each row that needs one."""
+    if name is not None:
+        ids = _repaired(name, ids, notes)
+    if len(long := ids.filter(pc.greater(pc.utf8_length(ids), MAX_ID))):
+        raise CatalogError(f"the id {show(long[0])} in {show(name)} has more than {MAX_ID:,} characters")
+    missing = flags(ids.is_null()) & ~attached
+    if not missing.any():
+        return ids
+    if name is not None:
+        notes.append(f"Items with no {show(name)} got an id from their content: {missing.sum():,}.")
+    return pc.if_else(pa.array(missing), _content_ids(texts.fill_null(""), attributes), ids)
+
+
+def _repaired(name: str, ids: pa.Array, notes: list[str]) -> pa.Array:
     """Undo what spreadsheets do to ids, where it can be undone."""
-    ids = pc.replace_substring_regex(ids, r'^="(.+)"$', r"\1")  # how an export guards leading zeros
     if len(rounded := ids.filter(matches(ids, r"^\d([.,]\d+)?[eE]\+\d+$"))):
         raise CatalogError(
             f"the id {show(rounded[0])} in {show(name)} has lost digits, as spreadsheets do to long numbers; "
-            "export the column as text, or name another with --id-column"
+            "export the column as text, or name another with the id-column option"
         )
     if matches(ids, r"^(0|[1-9]\d*)\.0$").true_count == len(ids) - ids.null_count > 0:
         notes.append(f"Every id in {show(name)} ended in .0, which was removed.")
@@ -74,15 +102,13 @@ def repaired_ids(name: str, ids: pa.Array, notes: list[str]) -> pa.Array:
     return ids
 
 
-def content_ids(text: pa.Array, attributes: Table) -> pa.Array:
+def _content_ids(text: pa.Array, attributes: Table) -> pa.Array:
     """Ids that outlast a new order, a new price or another format.
 
     They come from the text and the album or brand. Only items that share those bring in their other values.
     """
     ordered = sorted((name for name in attributes if names.key(name)), key=names.key)  # "#" is a row number
-    ids = _digests(
-        [text, *(attributes[name] for name in ordered if names.IDENTITY.fullmatch(names.key(name)))]
-    )
+    ids = _digests([text, *(attributes[name] for name in ordered if _IDENTITY.fullmatch(names.key(name)))])
     counts = pc.value_counts(ids)
     shared = pc.is_in(ids, counts.field("values").filter(pc.greater(counts.field("counts"), 1)))
     if not shared.true_count:

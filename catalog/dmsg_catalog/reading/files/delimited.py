@@ -12,8 +12,8 @@ import pyarrow.csv
 
 from dmsg.errors import CatalogError
 from dmsg_catalog.items import table as items
-from dmsg_catalog.reading.names import HEADER_ROWS, Columns, find_header
-from dmsg_catalog.reading.sheet import Sheet, check_size, matches, named, show
+from dmsg_catalog.reading.files.header import HEADER_ROWS, Naming, find_header
+from dmsg_catalog.reading.files.sheet import CELL, Room, Sheet, check_size, matches, named, show
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _LINE = re.compile(r"[^\r\n]+(?:\r\n|\r|\n)?|\r\n|\r|\n")
@@ -22,12 +22,12 @@ _QUOTES = 'close the quote, and write a quote inside a quoted cell as ""'
 csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # shops keep whole web pages in a cell
 
 
-def read_delimited(text: str, columns: Columns) -> Sheet:
+def read_delimited(text: str, naming: Naming, room: Room) -> Sheet:
     heads = {separator: _head(text, separator) for separator in _SEPARATORS}
-    headers = {separator: find_header(rows, columns) for separator, rows in heads.items()}
+    headers = {separator: find_header(rows, naming) for separator, rows in heads.items()}
     separator = max(headers, key=lambda separator: headers[separator][1])
-    place, (_, filled) = headers[separator]
-    if not filled:
+    place, score = headers[separator]
+    if not score.filled:
         raise CatalogError("the file has no header row")
     header, first = heads[separator][place], place + 2
     check_size(columns=len(header))
@@ -41,6 +41,7 @@ def read_delimited(text: str, columns: Columns) -> Sheet:
     list(islice(reader, place + 1))
     body = text[sum(map(len, islice(_lines(text), reader.line_num))) :]
 
+    room.check(max(body.count("\n"), body.count("\r")) * len(header) * CELL)
     notes: list[str] = []
     arrays = _read_regular(body, separator, len(header))
     if arrays is None:

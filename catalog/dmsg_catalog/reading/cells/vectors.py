@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmsg.errors import CatalogError
-from dmsg_catalog.reading.sheet import first_true, matches, show
-from dmsg_catalog.reading.text import trimmed
+from dmsg_catalog.reading.cells.text import trimmed
+from dmsg_catalog.reading.files.sheet import first_true, matches, show
 from dmsg_catalog.space import Floats
 
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
@@ -18,7 +18,7 @@ def read_vectors(name: str, column: pa.Array, place: Callable[[int], str]) -> Fl
     """(rows, d), with NaN where a row has none. `place` names a row."""
 
     def refuse(row: int, cause: str) -> CatalogError:
-        return CatalogError(f"{place(row)}: {show(name)} {cause}; correct it, or pass --drop-column")
+        return CatalogError(f"{place(row)}: {show(name)} {cause}; correct it, or use the drop-column option")
 
     if not pa.types.is_nested(column.type):
         text = trimmed(pc.utf8_trim(column, "[]() \r\n"))

@@ -1,4 +1,4 @@
-"""Numbers, booleans and dates in text. A column converts only if every value in it does."""
+"""Numbers, booleans and dates in text."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -6,8 +6,9 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmsg_catalog.reading.sheet import first_true, matches, show
-from dmsg_catalog.reading.text import without
+from dmsg_catalog.reading.cells.text import without
+from dmsg_catalog.reading.files.sheet import first_true, flags, matches, show
+from dmsg_catalog.space import Rows
 
 _MISSING = r"(?i)^([-+]?(nan|inf|infinity)|n/?a|null|none|[-–—?])$"  # noqa: RUF001
 _TRUE, _FALSE = "true|wahr|vrai|verdadero", "false|falsch|faux|falso"
@@ -19,7 +20,7 @@ _NUMBERS = {
     r"|^-?\d\.\d+[eE]\d+$",
     ",": r"^-?(0|[1-9]\d*|[1-9]\d{0,2}([. ]\d{3})+)(,\d+)?([eE][-+]\d+)?$",
 }
-_DATE = r"^(\d\d?[-/. ](\d\d?|[A-Za-z]{3})[-/. ]\d{4}|\d{4}/\d\d?/\d\d?)$"
+_DATE = r"^(\d\d?[-/. ](\d\d?|[A-Za-z]+)[-/. ]\d{4}|\d{4}/\d\d?/\d\d?|[A-Za-z]+ \d\d?, \d{4})$"
 _DATE_FORMATS = (
     "%d/%m/%Y",
     "%m/%d/%Y",
@@ -29,6 +30,9 @@ _DATE_FORMATS = (
     "%Y/%m/%d",
     "%d %b %Y",
     "%d-%b-%Y",
+    "%d %B %Y",
+    "%b %d, %Y",
+    "%B %d, %Y",
 )
 
 
@@ -41,7 +45,7 @@ def booleans(text: pa.Array) -> pa.Array | None:
     return pc.match_substring_regex(text, f"(?i)^({_TRUE})$")
 
 
-def number_readings(text: pa.Array) -> dict[str, pa.Array]:
+def number_readings(text: pa.Array, *, is_price: bool = False) -> dict[str, pa.Array]:
     """The values as numbers, under each decimal mark that fits them all: "1,250" fits both."""
     if matches(text, r"[\x{ff10}-\x{ff19}]").true_count:  # digits typed at full width
         text = pc.utf8_normalize(text, "NFKC")
@@ -61,9 +65,36 @@ def number_readings(text: pa.Array) -> dict[str, pa.Array]:
     if text.null_count == len(text) or matches(text, r"^-?\d{16,}$").true_count:
         return {}
     readings = {mark: _numbers(text, mark) for mark, pattern in _NUMBERS.items() if _all(text, pattern)}
-    if money and len(readings) == 2:  # prices do not have three decimals
+    surely_money = money or (is_price and matches(text, ",").true_count)
+    if surely_money and len(readings) == 2:  # prices do not have three decimals
         return {mark: numbers for mark, numbers in readings.items() if pa.types.is_integer(numbers.type)}
     return readings
+
+
+def without_strays(text: pa.Array, counts: Rows, least: float) -> pa.Array | None:
+    """The values that are numbers in the column's main currency, all with one decimal mark.
+
+    `counts` are the rows that hold each value. None if those that are left hold under `least` of the rows.
+    """
+    if not matches(text, _AMOUNT).true_count:
+        return None
+    parts = pc.extract_regex(text, _AMOUNT)
+    units = pc.coalesce(
+        *(without(unit, pc.equal(unit, "")) for unit in (parts.field("before"), parts.field("after")))
+    )
+    bare = pc.replace_substring_regex(text, rf" ?{_CURRENCY} ?", "")
+
+    def rows(mask: pa.Array) -> int:
+        return int(counts[flags(mask)].sum())
+
+    if currencies := pc.unique(units.drop_null()).to_pylist():
+        main = max(currencies, key=lambda currency: rows(pc.equal(units, currency)))
+        bare = without(bare, pc.not_equal(units, main).fill_null(False))
+    mark, other = sorted(_NUMBERS, key=lambda mark: -rows(matches(bare, _NUMBERS[mark])))
+    bare = pc.replace_substring_regex(bare, rf"^(\d+)[{other}](\d\d?)$", rf"\1{mark}\2")  # plainly decimals
+    fitting = matches(bare, _NUMBERS[mark])
+    present = pc.and_(text.is_valid(), pc.invert(matches(text, _MISSING)))
+    return without(bare, pc.invert(fitting)) if 0 < rows(fitting) >= least * rows(present) else None
 
 
 def _numbers(text: pa.Array, mark: str) -> pa.Array:

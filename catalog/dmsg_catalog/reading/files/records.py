@@ -12,17 +12,21 @@ import pyarrow as pa
 
 from dmsg.errors import CatalogError
 from dmsg_catalog.items import table as items
-from dmsg_catalog.reading.names import VECTORS, Columns, key, listed, ranked, roles
-from dmsg_catalog.reading.sheet import Sheet, as_text, check_size, named, show
+from dmsg_catalog.reading.files.header import catalog_naming
+from dmsg_catalog.reading.files.sheet import CELL, Room, Sheet, as_text, check_size, listed, named, show
+from dmsg_catalog.schema.names import VECTORS, key, ranked
 
-_MAX_DEPTH = 8
+MAX_DEPTH = 8
 _WRAPPERS = {"items", "products", "tracks", "songs", "data", "results", "records", "rows", "catalog"}
 _PARTS = {"variants", "variations", "options", "images", "artists", "authors", "categories", "tags"}
+VARIANTS = ("variants", "variations")
+_ERRORS = {"error", "errors", "message", "detail", "status code", "error code", "fault"}
+_names_an_item = catalog_naming()
 _SEQUENCES = (list, tuple, np.ndarray)
 _SPACE = re.compile(r"\s*")
 
 
-def read_json(text: str) -> Sheet:
+def read_json(text: str, room: Room) -> Sheet:
     _check_count(text)
     # Not orjson, which rounds ids past 64 bits and refuses the NaN that Python programs write.
     decode, values, at = json.JSONDecoder(strict=False).raw_decode, [], 0
@@ -36,9 +40,9 @@ def read_json(text: str) -> Sheet:
     except (ValueError, RecursionError) as error:
         raise CatalogError(f"this is not valid JSON: {error}") from error
     if len(values) > 1:
-        return sheet_from_records(values, "JSON Lines")
+        return sheet_from_records(values, "JSON Lines", room)
     records, path = _find_records(values[0])
-    return sheet_from_records(records, f"JSON at {show('.'.join(path))}" if path else "JSON")
+    return sheet_from_records(records, f"JSON at {show('.'.join(path))}" if path else "JSON", room)
 
 
 def _check_count(text: str) -> None:
@@ -57,22 +61,35 @@ def _find_records(document: Any) -> tuple[list[Any], tuple[str, ...]]:
         titles = all(isinstance(value, str) for value in document)
         return [{"title": title} for title in document] if titles else document, ()
     lists = dict(_lists(document, ()))
+    _refuse_error_reply(document, lists)
     known = [path for path in lists if set(map(key, path)) <= _WRAPPERS]
     if not known:
-        if roles(list(document), Columns()):  # a catalog with a name of its own, or a single item
+        if _names_an_item(list(document)):  # a catalog with a name of its own, or a single item
             lists = {
                 path: found
                 for path, found in lists.items()
-                if roles(list(found[0]), Columns()) and key(path[-1]) not in _PARTS
+                if _names_an_item(list(found[0])) and key(path[-1]) not in _PARTS
             }
         values = document.values()
-        if all(isinstance(value, dict) and roles(list(value), Columns()) for value in values):
+        if all(isinstance(value, dict) and _names_an_item(list(value)) for value in values):
             return [{"id": name, **value} for name, value in document.items()], ()
     paths = known or list(lists)
     if len(paths) > 1:
         names = listed([".".join(path) for path in paths])
         raise CatalogError(f"any of the lists {names} could hold the items; save one alone")
     return (lists[paths[0]], paths[0]) if paths else ([document], ())
+
+
+def _refuse_error_reply(document: dict[str, Any], lists: dict[tuple[str, ...], list[Any]]) -> None:
+    """An export that failed often saves the server's answer in place of the items."""
+    fields = {key(name): value for name, value in document.items() if value}
+    failed = any(
+        re.fullmatch(r"[45]\d\d|error|fail(ed|ure)?", str(fields.get(name))) for name in ("status", "code")
+    )
+    if (failed or fields.keys() & _ERRORS) and all(key(path[0]) in _ERRORS for path in lists):
+        raise CatalogError(
+            f"this is a server's error message, not a catalog: {show(document)}; export it again"
+        )
 
 
 def _lists(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
@@ -83,26 +100,64 @@ def _lists(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...],
             yield from _lists(inner, (*path, name))
 
 
-def sheet_from_records(records: list[Any], source: str) -> Sheet:
-    check_size(len(records))
+def sheet_from_records(records: list[Any], source: str, room: Room) -> Sheet:
     for number, record in enumerate(records, 1):
         if record is not None and not isinstance(record, dict):
             raise CatalogError(f"record {number} is {show(record)}, not an object with a title")
+    numbers = parents = None
+    if any(map(_variants_of, records)):
+        records, numbers, parents = map(list, zip(*_with_variants(records), strict=True))
+    check_size(len(records))
     found: list[tuple[str, pa.Array]] = []
     try:
         for column in flatten("", records):
             found.append(column)
             check_size(columns=len(found))
+            room.check(len(found) * len(records) * CELL)
         pa.array([name for name, _ in found], pa.string())
     except UnicodeEncodeError as error:
         raise CatalogError(f"{show(error.object)} holds half of a surrogate pair, not text") from error
-    return Sheet(named([name for name, _ in found], [array for _, array in found]), source)
+    columns = named([name for name, _ in found], [array for _, array in found])
+    return Sheet(columns, source, numbers=numbers, parents=parents)
+
+
+def _variants_of(record: dict[str, Any] | None) -> list[dict[str, Any]]:
+    for name in VARIANTS if record else ():
+        found = record and record.get(name)
+        if isinstance(found, list) and found and all(isinstance(variant, dict) for variant in found):
+            return found
+    return []
+
+
+def _with_variants(records: list[Any]) -> Iterator[tuple[Any, int, int]]:
+    """A row for each product and then for each of its variants, with the record's number and parent row."""
+    row = 0
+    for number, record in enumerate(records, 1):
+        variants = _variants_of(record)
+        yield (
+            {name: record[name] for name in record if name not in VARIANTS} if variants else record,
+            number,
+            -1,
+        )
+        for variant in variants:
+            yield _variant_row(variant, record), number, row
+        row += 1 + len(variants)
+
+
+def _variant_row(variant: dict[str, Any], product: dict[str, Any]) -> dict[str, Any]:
+    """A nested variant's title, such as "Small", is an option. Shopify names its options in the product."""
+    row = {name: value for name, value in variant.items() if name not in ("title", "name")}
+    row.setdefault("option1", variant.get("title") or variant.get("name"))
+    options = product.get("options")
+    for place, option in enumerate(options if isinstance(options, list) else [], 1):
+        row[f"option{place} name"] = option.get("name") if isinstance(option, dict) else option
+    return row
 
 
 def flatten(name: str, values: list[Any], depth: int = 0) -> Iterator[tuple[str, pa.Array]]:
     """One field's values as columns. `{"artists": [{"name": "A"}]}` gives the list `artists.name`."""
-    if depth > _MAX_DEPTH:
-        raise CatalogError(f"{show(name)} is nested more than {_MAX_DEPTH} deep")
+    if depth > MAX_DEPTH:
+        raise CatalogError(f"{show(name)} is nested more than {MAX_DEPTH} deep")
     kinds = set(map(type, values)) - {type(None)}
     lists = any(issubclass(kind, _SEQUENCES) for kind in kinds)
     if lists and any(ranked([name], VECTORS)):

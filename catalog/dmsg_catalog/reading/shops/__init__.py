@@ -1,0 +1,1 @@
+"""What a shop means by its export: variants, options, prices, and what is for sale."""
