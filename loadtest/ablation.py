@@ -9,9 +9,9 @@ import click
 import numpy as np
 import torch
 
-from dmsg.inference.freshness import Steering
 from dmsg.inference.generator import generate_all
 from dmsg.inference.model import Model, load_model
+from dmsg.inference.paper.freshness import Steering
 from dmsg.inference.request import SlateRequest
 from dmsg.training.checkpoint import read_checkpoint, read_items
 from dmsg.training.data.directory import Example, read_dataset

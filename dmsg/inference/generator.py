@@ -12,14 +12,14 @@ import numpy as np
 
 from dmsg.errors import DmsgError
 from dmsg.inference.draft import Candidates, Draft
-from dmsg.inference.freshness import slot_count
 from dmsg.inference.model import Model
+from dmsg.inference.paper.freshness import slot_count
+from dmsg.inference.paper.steering import score_slots
 from dmsg.inference.prompt.reading import read_prompt
 from dmsg.inference.request import Order, ShortBecause, Slate, SlateItem, SlateRequest
 from dmsg.inference.search.limits import apply_limits
 from dmsg.inference.search.query import make_query
 from dmsg.inference.search.shortlist import make_shortlist
-from dmsg.inference.steering import score_slots
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.filters import field_names
 from dmsg_catalog.rounding.controls import resolve

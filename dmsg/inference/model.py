@@ -10,8 +10,6 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from dmsg.errors import ModelError
-from dmsg.inference.cues import Cues
-from dmsg.inference.freshness import DEFAULT_FRESHNESS, SLOT_COUNTS
 from dmsg.inference.items import ItemEncoder
 from dmsg.inference.package.download import local_copy
 from dmsg.inference.package.golden import AGREEMENT, GOLDEN_STEPS, PROMPTS, require
@@ -25,6 +23,8 @@ from dmsg.inference.package.manifest import (
     Precision,
     read_manifest,
 )
+from dmsg.inference.paper.cues import Cues
+from dmsg.inference.paper.freshness import DEFAULT_FRESHNESS, SLOT_COUNTS
 from dmsg.inference.runtime.binding import DeviceThread
 from dmsg.inference.runtime.cores import usable_cores
 from dmsg.inference.runtime.encoder import EncoderFiles, TextEncoder

@@ -11,11 +11,11 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from dmsg.errors import ModelError
-from dmsg.inference.freshness import Curve
 from dmsg.inference.items import ItemEncoder
 from dmsg.inference.package.manifest import Document, read_document
-from dmsg.training.network import Architecture, Network
-from dmsg.training.prior import Prior
+from dmsg.inference.paper.freshness import Curve
+from dmsg.training.paper.network import Architecture, Network
+from dmsg.training.paper.prior import Prior
 from dmsg.training.recipe import Recipe
 
 FORMAT = 1

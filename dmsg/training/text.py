@@ -13,7 +13,7 @@ from transformers.utils import logging as transformers_logging
 from dmsg.errors import ModelError
 from dmsg.inference.model import fixed_tokens
 from dmsg.inference.package.manifest import Pooling
-from dmsg.training.network import CONTEXT_TOKENS
+from dmsg.training.paper.network import CONTEXT_TOKENS
 from dmsg_catalog.space import Floats
 
 MAX_TOKENS = 128

@@ -11,17 +11,17 @@ import torch
 from filelock import FileLock, Timeout
 
 from dmsg.errors import DataError, ModelError
-from dmsg.inference.freshness import slot_count
 from dmsg.inference.package.manifest import digest
+from dmsg.inference.paper.freshness import slot_count
 from dmsg.inference.runtime.cores import usable_cores
 from dmsg.training import checkpoint
 from dmsg.training.checkpoint import FORMAT, ITEMS, PRIOR, RUN, VECTORS, Run
 from dmsg.training.corpus import Corpus, ItemTensors
 from dmsg.training.data.directory import Dataset, Example, read_dataset
-from dmsg.training.item_vectors import fit_cooccurrence, fit_text
-from dmsg.training.loop import train_denoiser
-from dmsg.training.network import PRESETS
-from dmsg.training.prior import LESSONS, train_prior
+from dmsg.training.paper.item_vectors import fit_cooccurrence, fit_text
+from dmsg.training.paper.loop import train_denoiser
+from dmsg.training.paper.network import PRESETS
+from dmsg.training.paper.prior import LESSONS, train_prior
 from dmsg.training.recipe import MAX_LENGTH, Recipe
 from dmsg.training.text import SentenceEncoder
 from dmsg.training.trial import make_trial

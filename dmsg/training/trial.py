@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dmsg.inference.cues import Cues, catalog_query, learned_query
-from dmsg.inference.freshness import Steering, slot_count
+from dmsg.inference.paper.cues import Cues, catalog_query, learned_query
+from dmsg.inference.paper.freshness import Steering, slot_count
 from dmsg.inference.request import DEFAULT_STEPS
 from dmsg.inference.runtime.schedule import cosine_signal, ddim_steps
 from dmsg.training.checkpoint import Run, read_networks
@@ -18,9 +18,9 @@ from dmsg.training.corpus import Corpus
 from dmsg.training.evaluation.metrics import category_codes, judge_vectors, score_draws
 from dmsg.training.evaluation.plan import MAX_DEFAULT_SIZE
 from dmsg.training.evaluation.task import DRAWS
-from dmsg.training.network import Network
-from dmsg.training.prior import Prior
-from dmsg.training.sampling import sample
+from dmsg.training.paper.network import Network
+from dmsg.training.paper.prior import Prior
+from dmsg.training.paper.sampling import sample
 from dmsg.training.text import SentenceEncoder
 from dmsg_catalog.build import catalog_from_keys
 from dmsg_catalog.catalog import Catalog

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from tqdm import tqdm
 
-from dmsg.inference.freshness import Curve, Steering
+from dmsg.inference.paper.freshness import Curve, Steering
 from dmsg.training.trial import Scores, Trial
 
 TARGET_FRESHNESS = 0.61  # distinct items over five slates: that of a draw from search's best 4 x size

@@ -8,7 +8,7 @@ import onnxruntime as ort
 from onnx import TensorProto, helper, numpy_helper
 from torch import nn
 
-from dmsg.training.network import Network
+from dmsg.training.paper.network import Network
 
 SIDE = 512  # of the matrices that find the peak: large enough to hide overheads, small enough for the cache
 

@@ -16,8 +16,8 @@ from onnxruntime.quantization.shape_inference import quant_pre_process
 from dmsg.inference.runtime.cores import usable_cores
 from dmsg.inference.runtime.sampler import MOST_THREADS
 from dmsg.inference.runtime.schedule import Steps
-from dmsg.training.network import Network
-from dmsg.training.sampling import sample
+from dmsg.training.paper.network import Network
+from dmsg.training.paper.sampling import sample
 from dmsg_catalog.space import Floats
 from loadtest.bench.plain import CONTEXT, DENOISER, Graph, ddim, onnx_runtime
 from loadtest.bench.weights import Weights

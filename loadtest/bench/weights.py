@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from dmsg.errors import ModelError
 from dmsg.inference.package.manifest import digest
 from dmsg.training.checkpoint import BEST, RUN, read_checkpoint, read_run
-from dmsg.training.network import CONTEXT_TOKENS, Network
+from dmsg.training.paper.network import CONTEXT_TOKENS, Network
 from dmsg.training.recipe import Preset
 from dmsg_catalog.reading import read_items
 from loadtest.bench.plain import CONTEXT, DENOISER

@@ -25,7 +25,7 @@ from dmsg.inference.package.manifest import (
 )
 from dmsg.inference.runtime.schedule import cosine_signal
 from dmsg.training.checkpoint import Checkpoint, read_checkpoint
-from dmsg.training.network import CONTEXT_TOKENS
+from dmsg.training.paper.network import CONTEXT_TOKENS
 from dmsg.training.text import SentenceEncoder
 from dmsg_export.encoder import export_encoder, named_encoder
 from dmsg_export.group_norm import centred

@@ -5,7 +5,7 @@ import copy
 import torch
 from torch import Tensor, nn
 
-from dmsg.training.network import GROUPS, GroupNorm, Network
+from dmsg.training.paper.network import GROUPS, GroupNorm, Network
 
 
 def centred(network: Network) -> Network:

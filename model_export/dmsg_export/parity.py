@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from dmsg.inference.freshness import SLOT_COUNTS, Steering, slot_count
 from dmsg.inference.model import Model
 from dmsg.inference.package.golden import AGREEMENT, PROMPTS, agreement, require
+from dmsg.inference.paper.freshness import SLOT_COUNTS, Steering, slot_count
 from dmsg.inference.request import DEFAULT_STEPS
 from dmsg.inference.runtime.schedule import cosine_signal, ddim_steps
-from dmsg.training.network import Network
-from dmsg.training.sampling import sample
+from dmsg.training.paper.network import Network
+from dmsg.training.paper.sampling import sample
 from dmsg.training.text import SentenceEncoder
 from dmsg_catalog.space import Floats, unit
 

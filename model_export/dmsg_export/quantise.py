@@ -11,7 +11,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from dmsg.training.network import Attend, GroupNorm, Network
+from dmsg.training.paper.network import Attend, GroupNorm, Network
 from dmsg_export.group_norm import CentredGroupNorm
 
 WEIGHT_LIMIT = 63

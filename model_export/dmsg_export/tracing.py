@@ -8,8 +8,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from dmsg.training.network import CONTEXT_TOKENS, Network
-from dmsg.training.prior import Prior
+from dmsg.training.paper.network import CONTEXT_TOKENS, Network
+from dmsg.training.paper.prior import Prior
 
 OPSET = 20
 

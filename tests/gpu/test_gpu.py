@@ -5,9 +5,9 @@ import onnxruntime as ort
 import pytest
 
 from dmsg.api import open_model
-from dmsg.inference.freshness import SLOT_COUNTS
 from dmsg.inference.generator import generate
 from dmsg.inference.package.golden import AGREEMENT, agreement
+from dmsg.inference.paper.freshness import SLOT_COUNTS
 from dmsg.inference.request import SlateRequest
 from dmsg.inference.runtime.providers import PROVIDERS
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from dmsg.errors import RequestError
 from dmsg.inference.generator import generate, make_draft
+from dmsg.inference.paper.steering import starting_job
 from dmsg.inference.request import SlateRequest
-from dmsg.inference.steering import starting_job
 from dmsg_catalog.build import build_catalog
 from dmsg_catalog.reading import items_from_records
 

@@ -15,7 +15,7 @@ from dmsg.inference.model import encoder_files
 from dmsg.inference.package.golden import agreement
 from dmsg.inference.request import SlateRequest
 from dmsg.inference.runtime.schedule import cosine_signal, ddim_steps
-from dmsg.training.network import CONTEXT_TOKENS, Architecture, Network
+from dmsg.training.paper.network import CONTEXT_TOKENS, Architecture, Network
 from loadtest.bench import features, peers, plain, runtimes, servers
 from loadtest.bench.floor import Floor, measure_floor
 from loadtest.bench.peers import EAGER, Case, Contender

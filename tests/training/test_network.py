@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from dmsg.training.network import CONTEXT_TOKENS, PRESETS, Architecture, GroupNorm, Network
+from dmsg.training.paper.network import CONTEXT_TOKENS, PRESETS, Architecture, GroupNorm, Network
 from dmsg_export.group_norm import centred
 
 

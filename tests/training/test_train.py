@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from dmsg.errors import DataError, ModelError
-from dmsg.inference.freshness import Steering
 from dmsg.inference.package.manifest import sha256
+from dmsg.inference.paper.freshness import Steering
 from dmsg.training import checkpoint
 from dmsg.training.corpus import Corpus, ItemTensors
 from dmsg.training.data.directory import Example

@@ -9,7 +9,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dmsg.errors import ModelError
-from dmsg.inference.freshness import Curve
+from dmsg.inference.paper.freshness import Curve
 
 FORMAT = 1
 MANIFEST = "manifest.json"

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from dmsg.inference.runtime.schedule import Steps
-from dmsg.training.network import Network
+from dmsg.training.paper.network import Network
 
 
 @torch.inference_mode()

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dmsg.inference.cues import INCLUDED, learned_query
 from dmsg.inference.draft import Candidates, Draft
-from dmsg.inference.freshness import Steering, slot_count
 from dmsg.inference.model import Model, Prompt
+from dmsg.inference.paper.cues import INCLUDED, learned_query
+from dmsg.inference.paper.freshness import Steering, slot_count
 from dmsg.inference.runtime.sampler import Job
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.nearest import nearest

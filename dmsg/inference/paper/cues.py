@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dmsg.inference.freshness import Steering
+from dmsg.inference.paper.freshness import Steering
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.rounding.controls import Controls
 from dmsg_catalog.space import Floats, unit

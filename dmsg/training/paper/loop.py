@@ -11,12 +11,12 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import tqdm
 
-from dmsg.inference.freshness import SLOT_COUNTS, slot_count
+from dmsg.inference.paper.freshness import SLOT_COUNTS, slot_count
 from dmsg.inference.runtime.schedule import TRAIN_STEPS, cosine_signal
 from dmsg.training.checkpoint import BEST, STATE, Run, read_tensors, write_tensors
 from dmsg.training.corpus import Batch, Corpus
-from dmsg.training.network import Network
-from dmsg.training.prior import LESSONS
+from dmsg.training.paper.network import Network
+from dmsg.training.paper.prior import LESSONS
 from dmsg.training.text import SentenceEncoder
 
 BATCH_SLOTS = 640  # slates times slots in a batch
