@@ -2,6 +2,7 @@
 
 import ipaddress
 import logging
+import re
 import secrets
 import signal
 import socket
@@ -15,6 +16,10 @@ import click
 from dmsg.cli.options import catalog_options, env_option, model_options, progress_bars, take_columns
 from dmsg.errors import DmsgError
 from dmsg_service.settings import Settings
+
+HOST_PATTERN = re.compile(r"(\*|(?:\*\.)?[\w.-]+?)\.?(?::\d+)?", re.ASCII)
+ORIGIN = re.compile(r"\*|[a-z][a-z\d+.-]*://(?:[\w.-]+|\[[\da-f:]+\])(?::\d+)?", re.ASCII)
+DEFAULT_PORT = re.compile(r"(http://.*):80|(https://.*):443")
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +39,29 @@ def _positive(context: click.Context, parameter: click.Parameter, value: float) 
     return value
 
 
+def _listed(values: tuple[str, ...]) -> list[str]:
+    return " ".join(values).replace(",", " ").lower().split()
+
+
+def _hosts(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    names = []
+    for value in _listed(values):
+        if not (match := HOST_PATTERN.fullmatch(value)):
+            raise click.BadParameter(f"{value!r} is not a name such as shop.example or *.shop.example")
+        names.append(match[1])
+    return tuple(names)
+
+
+def _origins(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    """As a browser writes them: with no slash at the end, and no default port."""
+    origins = []
+    for value in _listed(values):
+        if not ORIGIN.fullmatch(origin := value.removesuffix("/")):
+            raise click.BadParameter(f"{value!r} is not an origin such as https://shop.example, or *")
+        origins.append(origin.rpartition(":")[0] if DEFAULT_PORT.fullmatch(origin) else origin)
+    return tuple(origins)
+
+
 @click.command()
 @model_options
 @catalog_options
@@ -41,11 +69,28 @@ def _positive(context: click.Context, parameter: click.Parameter, value: float) 
 @env_option(
     "--port", default=8000, type=click.IntRange(0, 65535), help="Port to listen on; 0 for any free one."
 )
-@env_option("--api-key", callback=_secret, help="Bearer token that /slate and GET /catalog then require.")
+@env_option(
+    "--allowed-host",
+    metavar="HOST",
+    multiple=True,
+    callback=_hosts,
+    help="A name to answer to, beside localhost and addresses. Default: none on loopback; elsewhere, any.",
+)
+@env_option(
+    "--cors-origin",
+    metavar="ORIGIN",
+    multiple=True,
+    callback=_origins,
+    help="Let pages of this origin, such as https://shop.example, call the service.",
+)
+@env_option("--events", metavar="DIR|URL", help="Record slates, with their prompts, and events there.")
+@env_option(
+    "--api-key", callback=_secret, help="Bearer token that slates, events and the catalog then require."
+)
 @env_option(
     "--admin-token",
     callback=_secret,
-    help="Bearer token for changing the catalog. Default: a printed one on loopback; elsewhere, no changes.",
+    help="Bearer token for the admin routes. Default: a printed one on loopback; elsewhere, no changes.",
 )
 @env_option(
     "--max-queue",
@@ -102,6 +147,8 @@ def command(
     address, bound_port = listener.getsockname()[:2]
     given_token = settings["admin_token"]
     settings["admin_token"] = admin_token(given_token, address)
+    settings["allowed_hosts"] = allowed_hosts(settings.pop("allowed_host"), address)
+    settings["cors_origins"] = settings.pop("cors_origin")
 
     from dmsg_catalog.reading import AUTOMATIC
     from dmsg_catalog.space import silent
@@ -128,6 +175,7 @@ def command(
             "catalog": serving.current.catalog.version,
             "items": len(serving.current.catalog),
             **({"store": serving.store.location} if serving.stored else {}),
+            **({"events": service.settings.events} if service.events else {}),
             "admin": service.settings.admin_token is not None,
         }
         log.info("ready", extra={"fields": fields})
@@ -140,6 +188,11 @@ def command(
 def admin_token(given: str | None, address: str) -> str | None:
     """Elsewhere than on loopback, a printed token would end up in a log that others read."""
     return given or (secrets.token_urlsafe(24) if ipaddress.ip_address(address).is_loopback else None)
+
+
+def allowed_hosts(given: tuple[str, ...], address: str) -> tuple[str, ...] | None:
+    """A service that others can reach has names that only its operator knows."""
+    return given if given or ipaddress.ip_address(address).is_loopback else None
 
 
 def _bind(host: str, port: int) -> socket.socket:

@@ -70,6 +70,11 @@ class Model:
     ) -> None:
         self.manifest, self.version, self.length = manifest, manifest.version, manifest.length
         self.provider, self.precision, self.half = target.provider, precision, target.half
+        floats = "fp16" if target.half else "fp32"  # the text encoder never runs in fp16
+        self.precisions = {
+            "encoder": "int8" if precision == "int8" else "fp32",
+            "denoiser": "int8" if precision == "int8" else floats,
+        }
         # On a GPU, a second caller rounds one batch while the card samples the next.
         self.samplers, self.max_batch = (usable_cores(), CPU_BATCH) if target == CPU else (2, GPU_BATCH)
 

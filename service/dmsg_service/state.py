@@ -9,6 +9,7 @@ from dmsg_catalog.space import Progress, silent
 from dmsg_service.deployments.builds import Builds
 from dmsg_service.deployments.live import Live
 from dmsg_service.deployments.source import Origin
+from dmsg_service.events.log import EventLog
 from dmsg_service.metrics import Metrics
 from dmsg_service.scheduling.samplers import Samplers
 from dmsg_service.settings import Settings
@@ -21,13 +22,17 @@ class Service:
     samplers: Samplers
     builds: Builds
     metrics: Metrics
+    events: EventLog | None
     draining: bool = False
+    reserved_bytes: int = 0  # by large request bodies
 
 
 def assemble(settings: Settings, origin: Origin, progress: Progress = silent) -> Service:
     metrics = Metrics()
+    events = EventLog(settings.events) if settings.events else None  # first: a wrong place fails at once
     live = Live(origin, metrics, progress)
-    return Service(settings, live, Samplers(live, settings, metrics), Builds(live), metrics)
+    metrics.watch(lambda: live.current, events)
+    return Service(settings, live, Samplers(live, settings, metrics), Builds(live), metrics, events)
 
 
 async def _service(request: Request) -> Service:

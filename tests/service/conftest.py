@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import httpx
 import pytest
 
+from dmsg.errors import ModelError
 from dmsg.inference.generator import generate
 from dmsg_catalog.reading import items_from_records
 from dmsg_catalog.store.versions import Store
@@ -48,7 +49,6 @@ def running(model, folder, catalog, **settings):
         service = assemble(Settings(**{"admin_token": "admin-secret", **settings}), Origin(store=str(folder)))
     ready = threading.Event()
     server = Server(service, ready.set)
-    service.samplers.start()
     listener = socket.create_server(("127.0.0.1", 0))
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     thread = threading.Thread(target=server.run, args=([listener],))
@@ -102,16 +102,18 @@ class Gate:
     batches: list = field(default_factory=list)  # the prompts of each
     opened: threading.Event = field(default_factory=threading.Event)
 
-    def __call__(self, model, catalog, requests):
+    def __call__(self, model, catalog, requests, **options):
         prompts = [request.prompt for request in requests]
         self.batches.append(prompts)
         if "hold" in prompts:
             assert self.opened.wait(60)
         if "fail" in prompts:
             raise RuntimeError("a private detail")
+        if "not a number" in prompts:
+            return [ModelError("a private detail")]
         if "die" in prompts:
             raise SystemExit
-        return generate(model, catalog, requests)
+        return generate(model, catalog, requests, **options)
 
     def hold_every_sampler(self, local, **fields):
         """Returns the futures of the requests being held."""

@@ -1,8 +1,10 @@
 import math
+import subprocess
 
 import pytest
 
 from dmsg_service import metrics
+from tests.programs import program
 from tests.servers import metric
 
 
@@ -21,6 +23,27 @@ def test_a_slate_is_counted_in_every_series(start, model):
     assert local.http.get("/stats").json()["p99_ms"] == pytest.approx(p99 * 1000, abs=0.01)
 
 
+def test_promtool_accepts_the_page(shared):
+    shared.slate()
+    page = shared.http.get("/metrics").text
+    done = subprocess.run(
+        [program("promtool"), "check", "metrics"], input=page, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_each_graph_has_its_own_precision_label(shared, model, monkeypatch):
+    monkeypatch.setattr(model, "precisions", {"encoder": "fp32", "denoiser": "fp16"})
+    assert metric(shared.http, "dmsg_model_info", precision="fp16", encoder_precision="fp32") == 1
+
+
+def test_a_histograms_bucket_holds_its_own_edge():
+    histogram = metrics.Histogram((1, 2))
+    for value in (0.5, 1, 1.5, 9):
+        histogram.observe(value)
+    assert (histogram.buckets(), histogram.total) == ([("1.0", 2), ("2.0", 3), ("+Inf", 4)], 12)
+
+
 def test_no_label_comes_from_a_request(shared):
     for path in ("/needle", "/static/needle", "/catalog/builds/needle", "/livez?needle"):
         shared.admin.get(path)
@@ -34,8 +57,8 @@ def test_percentiles_cover_the_last_minute():
     for _ in range(100):
         recent.add(9.0)
     now += 61
-    assert recent.count() == 0
-    assert math.isnan(recent.percentile(99))
+    count, percentiles = recent.summary()
+    assert count == 0 and all(map(math.isnan, percentiles))
     for value in range(101):
         recent.add(value)
-    assert (recent.count(), recent.percentile(50), recent.percentile(99)) == (101, 50, 99)
+    assert recent.summary() == (101, [50, 95, 99])

@@ -15,8 +15,8 @@ CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance,
 EXAMPLES = {"POST /slate": 60, "PATCH /catalog/items": 25, "PUT /catalog": 1}  # each upload starts a process
 
 
-def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(start):
-    local = start(deadline=60)
+def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(start, tmp_path):
+    local = start(deadline=60, events=str(tmp_path / "events"))
     schema = schemathesis.openapi.from_dict(local.http.get("/openapi.json").json())
     seen = Counter()
 
@@ -42,7 +42,7 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(start):
             fuzz(operation, GenerationMode.NEGATIVE)
     assert seen["POST /slate", 200]
     assert seen["POST /slate", 422]
-    assert len({label for label, _ in seen}) == 17
+    assert len({label for label, _ in seen}) == 18
 
 
 def test_the_documented_examples_work(start):
@@ -56,8 +56,16 @@ def test_the_documented_examples_work(start):
         paths["/slate"]["post"]["responses"]["200"]["content"]["application/json"]["example"],
         local.slate().json(),
     )
-    assert list(document["components"]["schemas"]["Slate"]["properties"]) == list(real)
+    assert list(document["components"]["schemas"]["SlateReply"]["properties"]) == list(real)
     assert (list(documented), list(documented["items"][0])) == (list(real), list(real["items"][0]))
+
+
+def test_operations_have_plain_ids_of_their_own(shared):
+    paths = shared.http.get("/openapi.json").json()["paths"]
+    ids = [operation["operationId"] for path in paths.values() for operation in path.values()]
+    assert len(set(ids)) == len(ids)
+    assert "make_slate" in ids
+    assert [name for name in ids if not re.fullmatch("[a-z]+_[a-z]+", name)] == []
 
 
 def test_the_pages_load_everything_from_the_service(shared):

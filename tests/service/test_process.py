@@ -65,7 +65,7 @@ def test_changes_to_a_files_catalog_survive_a_kill(shop, tmp_path):
         server.process.kill()
         assert "admin-1" not in server.log()
     with serve("--catalog", shop, port=port, env=env) as server:
-        slate = server.http.post("/slate", json={"prompt": "tea"}).json()
+        slate = server.http.post("/slate", json={"prompt": "tea", "fill": True}).json()
         assert ({item["id"] for item in slate["items"]}, slate["catalog"]) == (
             {"1", "3"},
             reply.json()["version"],
@@ -85,7 +85,7 @@ def test_sigterm_fails_readiness_first_then_finishes_what_is_in_flight():
                 return probe.connect_ex(address) != 0
 
         with socket.create_connection(address, timeout=20) as late:  # still in flight once the port closes
-            late.sendall(b"POST /slate HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n" % len(body))
+            late.sendall(b"POST /slate HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % len(body))
             replies = [pool.submit(server.http.post, "/slate", content=body) for _ in range(8)]
             eventually(lambda: metric(server.http, "dmsg_batch_size_count"))
             server.process.terminate()
@@ -113,7 +113,15 @@ def test_failures_to_start_are_one_line(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "args", [["--api-key", " "], ["--deadline", "nan"], ["--api-key", "same", "--admin-token", "same"]]
+    "args",
+    [
+        ["--api-key", " "],
+        ["--deadline", "nan"],
+        ["--cors-origin", "shop.example"],
+        ["--cors-origin", "https://shop.example/page"],
+        ["--allowed-host", "https://shop.example"],
+        ["--api-key", "same", "--admin-token", "same"],
+    ],
 )
 def test_unsafe_options_are_usage_errors(args):
     assert CliRunner().invoke(command, args).exit_code == 2

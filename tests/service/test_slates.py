@@ -1,4 +1,5 @@
 import json
+from dataclasses import asdict
 
 import pytest
 from hypothesis import given, settings
@@ -11,16 +12,21 @@ from dmsg_service.settings import MAX_NESTING, MAX_SLATE_BODY
 from tests.servers import error_of
 
 
-def test_the_reply_is_the_generators_slate(shared, model, sample_catalog):
-    fields = {"prompt": "camera kit", "seed": 7, "size": 4, "max_per": {"brand": 1}, "exclude": ["cam-01"]}
-    [slate] = generate(model, sample_catalog, [SlateRequest(**fields)])
-    assert shared.slate(**fields).json() == {
-        "items": [vars(item) for item in slate.items],
-        "seed": 7,
-        "model": model.version,
-        "catalog": sample_catalog.version,
-        "truncated": False,
-    }
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"prompt": "camera kit", "size": 4, "max_per": {"brand": 1}, "exclude": ["cam-01"]},
+        {"prompt": "camra kit under $60", "fields": ["price"], "user": "ann"},
+        {"prompt": "camra kit under $60", "literal": True, "fill": True, "size": 50},
+        {"prompt": "camera kit", "budget": 30, "filter": {"brand": {"not": ["Acme"]}}},
+        {"context": ["cam-01", "no-such-id"]},
+    ],
+)
+def test_the_reply_is_the_generators_slate(shared, model, sample_catalog, fields):
+    [slate] = generate(model, sample_catalog, [SlateRequest(**fields, seed=7)])
+    expected = {name: value for name, value in asdict(slate).items() if name != "_timings"}
+    reply = shared.http.post("/slate", json={**fields, "seed": 7}).json()
+    assert reply == {**expected, "slate_id": reply["slate_id"], "arm": None}
 
 
 def test_server_timing_accounts_for_the_request(shared):
@@ -68,7 +74,7 @@ def test_bad_input_is_named_by_field(shared, body, field):
     "prompt", ["🎒⛺🔥", "\0", "\u200b", "露营装备", "word " * 400], ids=lambda text: ascii(text[:5])
 )
 def test_odd_prompts_get_a_slate(shared, model, prompt):
-    assert len(shared.ids(prompt=prompt)) == model.length
+    assert len(shared.ids(prompt=prompt, fill=True)) == model.length
 
 
 @pytest.mark.parametrize(
@@ -91,7 +97,7 @@ def test_huge_numbers_are_never_the_services_fault(shared, control, number):
 def test_a_declared_size_is_refused_before_the_body_is_sent(shared):
     with shared.connect() as connection:
         connection.sendall(
-            b"POST /slate HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n" % (MAX_SLATE_BODY + 1)
+            b"POST /slate HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % (MAX_SLATE_BODY + 1)
         )
         assert connection.recv(4096).startswith(b"HTTP/1.1 413")
 
@@ -137,8 +143,9 @@ def test_the_api_key_and_the_admin_token_open_different_doors(start):
     def statuses(authorization):
         headers = {"Authorization": authorization} if authorization else {}
         return [
-            local.http.request(method, path, headers=headers, json={"prompt": "a"}).status_code
-            for method, path in [("POST", "/slate"), ("GET", "/catalog"), ("POST", "/catalog/rollback")]
+            local.http.post("/slate", headers=headers, json={"prompt": "a"}).status_code,
+            local.http.get("/catalog", headers=headers).status_code,
+            local.http.post("/catalog/rollback", headers=headers).status_code,
         ]
 
     assert statuses(b"Bearer key") == statuses(b"bearer key") == [200, 200, 401]

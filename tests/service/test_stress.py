@@ -55,7 +55,39 @@ def test_small_requests_do_not_starve_a_large_one(start, gate):
     local = start()
     gate.hold_every_sampler(local)
     queue_up(gate, local, ["tea"] * 3)
-    assert len(local.ids(size=100)) == 100
+    assert len(local.ids(size=100, fill=True)) == 100
+
+
+def test_a_full_queue_refuses_only_requests_of_its_own_kind(start, gate, model):
+    local = start(max_queue=1)
+    gate.hold_every_sampler(local)
+    queue_up(gate, local, ["tea"] * model.samplers)
+    error_of(local.slate(), 429, "overloaded")
+    assert local.slate(size=100).is_success
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"size": 100, "steps": 1, "max_per": {"brand": 1, "category": 1}},
+        {"steps": 1_000},
+        {"prompt": "tea " * 500},
+        {"exclude": [f"id-{number}" for number in range(10_000)]},
+        {"filter": {"brand": [f"brand {number}" for number in range(10_000)]}},
+    ],
+    ids=lambda fields: "+".join(fields),
+)
+def test_whatever_makes_a_request_costly_keeps_it_from_the_small_queue(start, gate, fields):
+    local = start()
+    held = gate.hold_every_sampler(local)
+    assert local.slate(**fields).is_success
+    assert not any(reply.done() for reply in held)
+
+
+def test_a_broken_model_is_the_servers_fault(start, gate):
+    reply = start().slate("not a number")
+    error_of(reply, 500, "internal_error")
+    assert "private" not in reply.text
 
 
 def test_past_its_deadline_a_request_gets_503_and_is_never_run(start, gate):
@@ -71,7 +103,7 @@ def test_past_its_deadline_a_request_gets_503_and_is_never_run(start, gate):
 
 def test_a_body_that_never_ends_meets_the_deadline(start):
     with start(deadline=0.1).connect() as connection:
-        connection.sendall(b"POST /slate HTTP/1.1\r\nHost: x\r\nContent-Length: 20\r\n\r\n{")
+        connection.sendall(b"POST /slate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 20\r\n\r\n{")
         assert connection.recv(4096).startswith(b"HTTP/1.1 503")
 
 
@@ -79,7 +111,9 @@ def test_no_work_is_done_for_a_client_that_has_left(start, gate):
     local = start()
     gate.hold_every_sampler(local)
     with local.connect() as connection:
-        connection.sendall(b'POST /slate HTTP/1.1\r\nHost: x\r\nContent-Length: 17\r\n\r\n{"prompt":"gone"}')
+        connection.sendall(
+            b'POST /slate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 17\r\n\r\n{"prompt":"gone"}'
+        )
         eventually(lambda: metric(local.http, "dmsg_queue_depth") == 1)
     eventually(lambda: metric(local.http, "dmsg_requests_total", status="499") == 1)
     assert metric(local.http, "dmsg_refusals_total", reason="client_left") == 1

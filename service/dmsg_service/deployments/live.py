@@ -229,11 +229,6 @@ class Live:
         self.current = new
         self.tidy_soon()
         model, catalog = new.model, new.catalog
-        self._metrics.model.info(
-            {"version": model.version, "provider": model.provider, "precision": model.precision}
-        )
-        self._metrics.catalog.info({"version": catalog.version})
-        self._metrics.catalog_items.set(len(catalog))
         if old and old.catalog.version != catalog.version:
             self._metrics.swaps.labels("ok").inc()
             log.info(

@@ -16,12 +16,10 @@ from starlette.responses import Response
 from starlette.routing import Match
 from starlette.types import ASGIApp
 
-from dmsg.inference.request import Slate, SlateRequest
 from dmsg_service.errors import api_error
-from dmsg_service.http import admin, page, status
+from dmsg_service.http import admin, events, page, slates, status
 from dmsg_service.http.gateway import gateway
-from dmsg_service.http.schemas import API_KEY, SECURITY_SCHEMES, SLATE_EXAMPLE, errors, json_request
-from dmsg_service.http.slates import make_slate
+from dmsg_service.http.schemas import SECURITY_SCHEMES, SLATE_EXAMPLE
 from dmsg_service.process import priority
 from dmsg_service.state import Service
 
@@ -45,27 +43,20 @@ def create_app(service: Service) -> ASGIApp:
         redoc_url=None,
         redirect_slashes=False,
         lifespan=lifespan,
+        generate_unique_id_function=lambda route: route.name,  # a generated client's method names
         swagger_ui_parameters={"validatorUrl": None},
         telemetry=dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False),
         exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, Exception), _error_reply),
     )
-    app.post(
-        "/slate",
-        tags=["slates"],
-        response_model=Slate,
-        responses={
-            200: {"content": {"application/json": {"example": SLATE_EXAMPLE}}},
-            **errors(401, 408, 413, 422, 429, 500, 503),
-        },
-        openapi_extra={**API_KEY, **json_request(SlateRequest)},
-    )(make_slate)
-    for router in (*admin.ROUTERS, status.router, page.router):
+    for router in (slates.router, events.router, *admin.ROUTERS, status.router, page.router):
         app.include_router(router)
 
     def openapi() -> dict[str, Any]:
         document = FastAPI.openapi(app)
         document["components"]["securitySchemes"] = SECURITY_SCHEMES
-        document["components"]["schemas"]["Slate"]["properties"].pop("_timings", None)  # never sent
+        document["components"]["schemas"]["SlateReply"]["properties"].pop("_timings", None)  # never sent
+        reply = document["paths"]["/slate"]["post"]["responses"]["200"]["content"]["application/json"]
+        reply["example"] = SLATE_EXAMPLE  # here, since FastAPI would drop its nulls
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]

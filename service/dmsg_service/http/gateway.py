@@ -1,71 +1,92 @@
-"""What every request passes through: its id, its error reply, its count and its line in the access log."""
+"""What every request passes through: its id, its Host, CORS, its count and its line in the access log."""
 
 import asyncio
 import logging
 import random
 import re
-import time
+from time import perf_counter
 
-from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dmsg_service.errors import api_error
-from dmsg_service.http.slates import make_slate
+from dmsg_service.http.origins import Headers, check_host, cors_headers, preflight_headers
 from dmsg_service.state import Service
 
 REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
 POLLED = ("/livez", "/readyz", "/metrics", "/stats")  # left out of the access log
 
 log = logging.getLogger(__name__)
+_random = random.Random()  # of our own: nothing that seeds the shared one can make replicas repeat ids
+
+
+def new_id(digits: int) -> str:
+    return _random.randbytes(digits // 2).hex()
+
+
+class Visit:
+    """One request, from its head to its reply."""
+
+    __slots__ = ("arrived", "headers", "id", "method", "service")
+
+    def __init__(self, service: Service, scope: Scope) -> None:
+        self.arrived, self.service, self.method = perf_counter(), service, scope["method"]
+        self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        given = self.headers.get(b"x-request-id")  # kept if it is a plain token, so that logs join up
+        self.id = given.decode() if given and REQUEST_ID.fullmatch(given) else new_id(16)
+
+    def check_host(self) -> None:
+        check_host(self.headers.get(b"host"), self.service.settings.allowed_hosts)
+
+    def reply_headers(self) -> Headers:
+        headers = [(b"x-request-id", self.id.encode()), (b"x-content-type-options", b"nosniff")]
+        if origins := self.service.settings.cors_origins:
+            headers += cors_headers(self.headers.get(b"origin"), origins)
+        return headers
+
+    def record(self, route: str, status: int) -> None:
+        self.service.metrics.requests[route, status] += 1
+        if self.service.settings.access_log and route not in POLLED:
+            ms = round((perf_counter() - self.arrived) * 1000, 2)
+            line = {"method": self.method, "route": route, "status": status, "ms": ms, "request_id": self.id}
+            log.info("request", extra={"fields": line})
 
 
 def gateway(routes: ASGIApp, service: Service) -> ASGIApp:
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await routes(scope, receive, send)
-        arrived, status = time.perf_counter(), 0
-        scope["service"] = service
-        scope["request_id"] = request_id = _request_id(scope)
+        visit, status = Visit(service, scope), 0
+        scope["service"], scope["request_id"] = service, visit.id
 
         async def reply(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                ours = ((b"x-request-id", request_id.encode()), (b"x-content-type-options", b"nosniff"))
-                message["headers"] = [*message["headers"], *ours]
+                message["headers"] = [*message["headers"], *visit.reply_headers()]
             await send(message)
 
-        # Slates skip FastAPI's routing and middleware, which would double the cost of a refusal.
-        is_slate = scope["path"] == "/slate" and scope["method"] == "POST"
         try:
-            if is_slate:
-                await (await make_slate(Request(scope, receive)))(scope, receive, reply)
-            else:
-                await routes(scope, receive, reply)
+            visit.check_host()
+            await (_preflight(visit) or routes)(scope, receive, reply)
         except (Exception, asyncio.CancelledError) as error:
             if not status:
-                await api_error(error, request_id).reply(request_id)(scope, receive, reply)
-
-        route = "/slate" if is_slate else _route(scope)
-        service.metrics.requests.labels(route, status).inc()
-        if service.settings.access_log and route not in POLLED:
-            ms = round((time.perf_counter() - arrived) * 1000, 2)
-            line = {"method": scope["method"], "route": route, "status": status, "ms": ms}
-            log.info("request", extra={"fields": {**line, "request_id": request_id}})
+                await api_error(error, visit.id).reply(visit.id)(scope, receive, reply)
+        visit.record(_route(scope), status)
         return None
 
     return app
 
 
-def _request_id(scope: Scope) -> str:
-    """The caller's `X-Request-ID` if it is a plain token, so that logs join up across services."""
-    for name, value in scope["headers"]:
-        if name == b"x-request-id" and REQUEST_ID.fullmatch(value):
-            return str(value, "ascii")
-    return f"{random.getrandbits(64):016x}"
+def _preflight(visit: Visit) -> Response | None:
+    if visit.method != "OPTIONS" or b"access-control-request-method" not in visit.headers:
+        return None
+    answer = Response(status_code=204)
+    answer.raw_headers += preflight_headers(visit.headers, visit.service.settings.cors_origins)
+    return answer
 
 
 def _route(scope: Scope) -> str:
     """The pattern that matched, never the path itself, which a client could vary without bound."""
     route = scope.get("route")
-    return route.path if route and getattr(route, "include_in_schema", False) else "other"
+    return route.path_format if route and getattr(route, "include_in_schema", False) else "other"

@@ -1,8 +1,11 @@
 """Bodies and replies, as the OpenAPI document shows them. The slate's own are in `dmsg.inference.request`."""
 
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
+
+from dmsg.inference.request import Slate
 
 SECURITY_SCHEMES = {name: {"type": "http", "scheme": "bearer"} for name in ("apiKey", "adminToken")}
 API_KEY: dict[str, Any] = {"security": [{}, {"apiKey": []}]}  # only where the operator has set one
@@ -17,7 +20,19 @@ SLATE_EXAMPLE = {
     "model": "3f9a61c07b2e",
     "catalog": "c41d08e5a977",
     "truncated": False,
+    "understood": [{"kind": "price", "words": "under $50", "label": "at most 50", "value": {"max": 50}}],
+    "short_because": None,
+    "slate_id": "5f0c9a7e31d2b8460ac3e912",
+    "arm": None,
 }
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlateReply(Slate):
+    """A slate, the id that its events refer to, and the experiment's arm that made it, if one is running."""
+
+    slate_id: str
+    arm: str | None
 
 
 class ErrorDetail(BaseModel):
@@ -47,6 +62,8 @@ class Stats(BaseModel):
     freshness: float = Field(description="The model's default.")
     catalog: str
     admin: bool = Field(description="Whether the admin routes are on.")
+    events: bool = Field(description="Whether slates and events are recorded.")
+    experiment: str | None = Field(description="The one that is running.")
 
 
 def json_request(model: type[BaseModel]) -> dict[str, Any]:

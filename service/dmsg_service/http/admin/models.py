@@ -108,7 +108,10 @@ def _model(serving: Deployment) -> bodies.ModelInfo:
     model, package = serving.model, serving.lineup.model
     copied_from = package.copied_from if package else None
     return bodies.ModelInfo(
-        model=model.version, copied_from=copied_from, provider=model.provider, precision=model.precision
+        model=model.version,
+        copied_from=copied_from,
+        provider=model.provider,
+        precision=model.precisions["denoiser"],
     )
 
 
