@@ -61,7 +61,7 @@ class Slates(litserve.LitAPI):  # type: ignore[misc]
 
     def predict(self, requests: list[SlateRequest]) -> list[Slate]:
         if self.encoder:  # the batch's own encodings stand in for the model's prompt cache
-            self.model._encode = self.encoder([r.prompt for r in requests]).__getitem__  # type: ignore[assignment]
+            self.model.encode = self.encoder([r.prompt for r in requests]).__getitem__  # type: ignore[assignment]
         drafts = [encode(self.model, self.catalog, request) for request in requests]
         start, prompts = (
             np.array([d.job.start for d in drafts]),

@@ -1,7 +1,5 @@
 """What a benchmark gives back, and how it is saved."""
 
-import platform
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -9,7 +7,7 @@ from pathlib import Path
 
 import orjson
 
-from dmsg.inference.runtime.cores import usable_cores
+from dmsg.inference.runtime.cores import processor, usable_cores
 
 Cell = str | int | float | None
 
@@ -52,7 +50,7 @@ class Report:
     def save(self, stem: Path) -> str:
         """Write JSON and Markdown, and give the Markdown."""
         libraries = [f"{name} {version(name)}" for name in self.libraries]
-        setting = ", ".join([f"{usable_cores()} cores of {_processor()}", *libraries])
+        setting = ", ".join([f"{usable_cores()} cores of {processor()}", *libraries])
         rows = [(ratio.name, ratio.value, ratio.least, ratio.verdict) for ratio in self.ratios]
         ratios = [Table("Ratios:", ("Comparison", "Times", "Target", "Verdict"), rows)] if rows else []
         text = (
@@ -68,12 +66,3 @@ def _cell(value: Cell) -> str:
     if isinstance(value, float):
         return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}"
     return "" if value is None else f"{value:,}" if isinstance(value, int) else value
-
-
-def _processor() -> str:
-    """Its name, and the instruction sets that matter most to int8."""
-    cpuinfo = Path("/proc/cpuinfo")
-    text = cpuinfo.read_text() if cpuinfo.exists() else ""
-    [name, *_] = re.findall(r"model name\s*: (.*)", text) or [platform.machine()]
-    sets = sorted(set(re.findall(r"\b(?:avx2|avx512f|\w+_vnni|amx_int8|asimddp)\b", text)))
-    return f"{name} ({', '.join(sets)})" if sets else name

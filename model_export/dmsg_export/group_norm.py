@@ -27,6 +27,16 @@ def centred(network: Network) -> Network:
     return network
 
 
+def move_affine(norm: nn.Module, linear: nn.Module) -> None:
+    """Fold a group norm's weight and bias into the dense layer right after it, which saves two operators."""
+    assert isinstance(norm, GroupNorm) and isinstance(linear, nn.Linear)
+    root = (len(norm.weight) // GROUPS) ** 0.5
+    linear.bias.data += linear.weight @ norm.bias
+    linear.weight.data *= norm.weight * root
+    norm.weight.data.fill_(1 / root)  # so that each group has length 1
+    norm.bias.data.zero_()
+
+
 class CentredGroupNorm(nn.Module):
     """Only for tracing a `centred` network."""
 
@@ -34,6 +44,7 @@ class CentredGroupNorm(nn.Module):
         super().__init__()
         size = len(norm.weight) // GROUPS
         self.weight, self.bias = nn.Buffer(norm.weight * size**0.5), nn.Buffer(norm.bias.clone())
+        self.affine = bool(self.bias.any()) or not self.weight.allclose(torch.tensor(1.0))
         # To Reshape, 0 means an axis's own length.
         self.grouped = nn.Buffer(torch.tensor([0, 0, GROUPS, size]))
         self.flat = nn.Buffer(torch.tensor([0, 0, -1]))
@@ -42,4 +53,5 @@ class CentredGroupNorm(nn.Module):
         shape, emit = (*h.shape[:2], GROUPS, h.shape[2] // GROUPS), torch.onnx.ops.symbolic
         groups = emit("::Reshape", [h, self.grouped], dtype=h.dtype, shape=shape)
         groups = emit("::LpNormalization", [groups], dtype=h.dtype, shape=shape)
-        return emit("::Reshape", [groups, self.flat], dtype=h.dtype, shape=h.shape) * self.weight + self.bias
+        normed = emit("::Reshape", [groups, self.flat], dtype=h.dtype, shape=h.shape)
+        return normed * self.weight + self.bias if self.affine else normed

@@ -1,13 +1,24 @@
-"""How many cores this process may really use. Libraries count the host's, and get throttled."""
+"""The CPU: its name, how many of its cores this process may really use, and how many threads pay."""
 
 import os
+import platform
+import re
+import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from statistics import median
 
 CGROUP = Path("/sys/fs/cgroup")
+CPUINFO = Path("/proc/cpuinfo")
+ROUNDS = 9  # of a race between thread counts
+WORTH_A_CORE = 0.85  # more threads must cut the time to this share
 
 
 def usable_cores(cgroup: Path = CGROUP) -> int:
-    """The cores in the affinity mask, or the container's quota in whole cores if that is less."""
+    """The cores in the affinity mask, or the container's quota in whole cores if that is less.
+
+    Libraries count the host's cores, and get throttled.
+    """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, v1
         try:
@@ -17,3 +28,26 @@ def usable_cores(cgroup: Path = CGROUP) -> int:
         if quota > 0:
             return max(1, min(cores, quota // period))
     return cores
+
+
+def processor() -> str:
+    """Its name, and the instruction sets that matter most to int8."""
+    text = CPUINFO.read_text() if CPUINFO.exists() else ""
+    [name, *_] = re.findall(r"model name\s*: (.*)", text) or [platform.machine()]
+    sets = sorted(set(re.findall(r"\b(?:avx2|avx512f|\w+_vnni|amx_int8|asimddp)\b", text)))
+    return f"{name} ({', '.join(sets)})" if sets else name
+
+
+def best_threads(runs: Mapping[int, Callable[[], object]]) -> int:
+    """The thread count whose run of the same work is quickest, by enough to be worth its cores."""
+    seconds: dict[int, list[float]] = {threads: [] for threads in sorted(runs)}
+    for _ in range(ROUNDS):  # by turns, so that a change in the machine's speed reaches all alike
+        for threads, taken in seconds.items():
+            started = time.perf_counter()
+            runs[threads]()
+            taken.append(time.perf_counter() - started)
+    best = min(runs)
+    for threads, taken in seconds.items():
+        if median(taken) < WORTH_A_CORE * median(seconds[best]):
+            best = threads
+    return best
