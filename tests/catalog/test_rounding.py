@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 from dmsg.errors import CatalogError, ModelError, RequestError
 from dmsg_catalog.build import build_catalog, catalog_from_keys
-from dmsg_catalog.rounding import packing
-from dmsg_catalog.rounding.assign import Spread, round_slate
+from dmsg_catalog.rounding import slots
 from dmsg_catalog.rounding.controls import resolve
-from tests.catalog.toys import KEY, LATENT, NO_SPREAD, SPACE, ids, items_of, query, shop, slate
+from dmsg_catalog.rounding.slots import Spread, round_slots
+from dmsg_catalog.space import unit
+from tests.catalog.toys import KEY, LATENT, SPACE, ids, items_of, rounded, shop, slate
 
 
 @pytest.fixture(scope="module")
@@ -20,49 +21,40 @@ def catalog():
     return build_catalog(shop(3_000), SPACE)
 
 
-def by_definition(catalog, latents, shared, included, spread, cap):
-    """Joint greedy over every pair, with no shortlist."""
-    rows = np.arange(len(catalog))
-    keys, brands = catalog.keys(rows).astype(np.float64), rows % 7
-    heads, held, chosen = keys[:, :LATENT], list(included), {}
-    while len(chosen) < len(latents):
-        scores = latents @ heads.T + keys @ shared
+def by_definition(scores, vectors, included, spread, cap):
+    """Each slot in turn takes its best item, less the penalty, whose brand has room."""
+    brands, held = np.arange(len(vectors)) % 7, list(included)
+    for slot in scores.copy():
         if held:
-            scores -= spread.weight * np.maximum(0, (heads @ heads[held].T).max(axis=1) - spread.above)
-        scores[:, held] = scores[list(chosen)] = -np.inf
-        scores[:, np.bincount(brands[held], minlength=7)[brands] >= cap] = -np.inf
-        slot, row = np.unravel_index(scores.argmax(), scores.shape)
-        chosen[slot] = row, scores[slot, row]
-        held.append(row)
-    return zip(*(chosen[slot] for slot in range(len(latents))), strict=True)
+            slot -= spread.weight * np.maximum(0, (vectors @ vectors[held].T).max(axis=1) - spread.above)
+        slot[held] = slot[np.bincount(brands[held], minlength=7)[brands] >= cap] = -np.inf
+        held.append(slot.argmax())
+    return held[len(included) :]
 
 
-@pytest.mark.parametrize("slots", [1, 5, 32])
-@pytest.mark.parametrize("spread", [NO_SPREAD, Spread(1, 0.7), Spread(8, 0.1)])
-def test_small_catalogs_round_exactly_as_defined(catalog, slots, spread):
-    for seed, (include, cap) in enumerate([([], 100), (["i3", "i9"], 100), (["i3"], slots // 7 + 1)]):
-        latents, shared = query(seed, slots)
-        controls = resolve(catalog, slots + len(include), include=include, max_per={"brand": cap})
-        rows, scores = round_slate(catalog, latents, shared, controls, spread)
-        right_rows, right_scores = by_definition(catalog, latents, shared, controls.included, spread, cap)
-        assert rows.tolist() == list(right_rows)
-        np.testing.assert_allclose(scores, right_scores, atol=1e-4)
+@pytest.mark.parametrize("free", [1, 5, 32])
+@pytest.mark.parametrize(("weight", "above"), [(0, 1), (1, 0.7), (8, 0.1)])
+def test_rounding_is_as_defined(catalog, free, weight, above):
+    for seed, (include, cap) in enumerate([([], 100), (["i3", "i9"], 100), (["i3"], free // 7 + 1)]):
+        rng = np.random.default_rng(seed)
+        scores, vectors = rng.random((free, 200), np.float32), unit(rng.standard_normal((200, 4), np.float32))
+        controls = resolve(catalog, free + len(include), include=include, max_per={"brand": cap})
+        rows = np.setdiff1d(np.arange(200), controls.included)
+        spread = Spread(weight, above, vectors[rows], vectors[controls.included])
+        found = round_slots(catalog, controls, rows, scores[:, rows], spread)
+        assert found.rows.tolist() == by_definition(scores, vectors, controls.included, spread, cap)
 
 
-def test_equal_latents_take_the_next_nearest_and_ties_go_to_the_lower_row(catalog):
-    latents, shared = np.zeros((100, LATENT), np.float32), query(0, 1)[1]
-    controls = resolve(catalog, 100)
-    ranking = np.argsort(-catalog.keys(np.arange(len(catalog))) @ shared, kind="stable")
-    assert round_slate(catalog, latents, shared, controls, NO_SPREAD)[0].tolist() == ranking[:100].tolist()
-    assert round_slate(catalog, latents, shared * 0, controls, NO_SPREAD)[0].tolist() == list(range(100))
+def test_ties_go_to_the_earlier_candidate(catalog):
+    rows = np.array([9, 2, 7, 4])
+    found = round_slots(catalog, resolve(catalog, 3), rows, np.zeros((3, 4), np.float32))
+    assert found.rows.tolist() == [9, 2, 7]
 
 
-def test_a_flood_of_one_text_gives_it_once_and_still_fills_the_slate():
-    texts = ["same"] * 2_000 + ["a", "b", "c", "d"]
-    catalog = build_catalog(items_of(texts), SPACE)
-    key = catalog.keys(np.array([0]))[0]
-    rows, _ = round_slate(catalog, np.tile(key[:LATENT], (5, 1)), key, resolve(catalog, 5), NO_SPREAD)
-    assert sorted(texts[row] for row in rows) == ["a", "b", "c", "d", "same"]
+@pytest.mark.parametrize("seed", range(4))
+def test_a_flood_of_one_text_gives_it_once_and_still_fills_the_slate(seed):
+    catalog = build_catalog(items_of(["same"] * 2_000 + ["a", "b", "c", "d"]), SPACE)
+    assert sorted(title for _, title, _ in slate(catalog, seed=seed)) == ["a", "b", "c", "d", "same"]
 
 
 def test_too_few_items_give_a_short_slate_and_never_padding(catalog):
@@ -74,11 +66,11 @@ def test_too_few_items_give_a_short_slate_and_never_padding(catalog):
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
-def test_a_latent_or_key_that_is_not_finite_is_an_error(catalog, bad):
-    latents, shared = query(0, 5)
-    latents[3, 2] = bad
+def test_a_score_or_key_that_is_not_finite_is_an_error(catalog, bad):
+    scores = np.ones((5, 9), np.float32)
+    scores[3, 2] = bad
     with pytest.raises(ModelError, match="finite"):
-        round_slate(catalog, latents, shared, resolve(catalog, 5), NO_SPREAD)
+        round_slots(catalog, resolve(catalog, 5), np.arange(9), scores)
     with pytest.raises(CatalogError, match=r"'i1'.*finite"):
         catalog_from_keys(shop(2), np.array([[0] * KEY, [bad] * KEY], np.float32), "toy", LATENT)
 
@@ -98,13 +90,14 @@ ITEM = st.tuples(
     caps=st.dictionaries(st.sampled_from(["brand", "price", "tags"]), st.integers(1, 2)),
     exclude=st.sets(st.integers(1, 12), max_size=2),
     top=st.sampled_from([None, 2]),
+    budget=st.sampled_from([None, None, 3, 6]),
     pin=st.booleans(),
     seed=st.integers(0, 9),
 )
-@example([("a", "X", 1, []), ("a", "Y", 1, []), ("b", "X", 1, [])], 2, {"brand": 1}, set(), None, False, 0)
-def test_every_control_holds_and_the_slate_is_as_full_as_any_can_be(
-    rows, size, caps, exclude, top, pin, seed
-):
+@example(
+    [("a", "X", 1, []), ("a", "Y", 1, []), ("b", "X", 1, [])], 2, {"brand": 1}, set(), None, None, False, 0
+)
+def test_every_control_holds_and_no_item_could_be_added(rows, size, caps, exclude, top, budget, pin, seed):
     texts, brands, prices, tags = map(list, zip(*rows, strict=True))
     columns = (
         pa.array(brands, pa.string()),
@@ -117,6 +110,8 @@ def test_every_control_holds_and_the_slate_is_as_full_as_any_can_be(
     eligible = [
         row for row in range(len(rows)) if row not in exclude and (not top or (prices[row] or 9) <= top)
     ]
+    budget = budget if any(prices) else None
+    eligible = [row for row in eligible if budget is None or prices[row]]
     pinned = eligible[:1] if pin else []
     values = {
         "brand": [[b.lower()] if b else [] for b in brands],
@@ -129,25 +124,95 @@ def test_every_control_holds_and_the_slate_is_as_full_as_any_can_be(
         distinct = len({texts[row] for row in chosen}) == len(chosen)
         return (
             distinct
+            and (budget is None or sum(prices[row] for row in chosen) <= budget)
             and set(pinned) <= set(chosen)
             and all(n <= caps[name] for (name, _), n in counts.items())
         )
 
     fields = {"exclude": [f"i{row}" for row in exclude], "include": [f"i{row}" for row in pinned]}
-    found = slate(catalog, size, seed, filter={"price": {"max": top}} if top else {}, max_per=caps, **fields)
+    fields |= {"filter": {"price": {"max": top}} if top else {}, "max_per": caps, "budget": budget}
+    found = slate(catalog, size, seed, **fields)
     chosen = [int(item[1:]) for item in ids(found)]
     assert set(chosen) <= set(eligible)
     assert allowed(chosen)
-    assert len(chosen) == size or not any(map(allowed, combinations(eligible, len(chosen) + 1)))
+    assert len(chosen) == size or not any(allowed([*chosen, row]) for row in eligible)
 
 
-def test_a_dead_end_is_escaped_when_the_way_out_is_two_items_among_thousands():
-    count = 3 * packing.MAX_CANDIDATES
-    brands, colours = ["A"] * count + ["A", "B"], ["red"] * count + ["blue", "red"]
+def test_a_short_slate_under_caps_is_nearly_always_as_full_as_any_can_be():
+    rng, shortfalls = np.random.default_rng(0), []
+    for seed in range(100):
+        values = rng.integers(5, size=(10, 2))
+        columns = {name: values[:, at].astype(str).tolist() for at, name in enumerate(["brand", "colour"])}
+        catalog = build_catalog(items_of([f"t{row}" for row in range(10)], **columns), SPACE)
+        most = max(
+            size
+            for size in range(1, 6)
+            for chosen in combinations(values.tolist(), size)
+            if all(len(set(column)) == size for column in zip(*chosen, strict=True))
+        )
+        shortfalls.append(most - len(slate(catalog, 5, seed, max_per={"brand": 1, "colour": 1})))
+    assert max(shortfalls) <= 1
+    assert np.mean(shortfalls) <= 0.05
+
+
+def test_a_cap_that_the_shortlist_cannot_meet_is_met_from_the_rest():
+    brands = ["A"] * 3_000 + ["B", "C"]
+    catalog = build_catalog(items_of([f"t{row}" for row in range(len(brands))], brand=brands), SPACE)
+    found = rounded(catalog, resolve(catalog, 5, max_per={"brand": 1}))
+    assert sorted(brands[row] for row in found.rows) == ["A", "B", "C"]
+    assert found.stopped_by == "max_per"
+
+
+def test_the_hardest_caps_take_a_bounded_number_of_passes(monkeypatch):
+    rng, count, passes = np.random.default_rng(0), 3_000, []
     catalog = build_catalog(
-        items_of([f"t{row}" for row in range(count + 2)], brand=brands, colour=colours), SPACE
+        items_of(
+            [f"t{row}" for row in range(count)],
+            brand=[f"b{n}" for n in rng.integers(110, size=count)],
+            colour=[f"c{n}" for n in rng.integers(110, size=count)],
+            tags=[[f"t{n}" for n in rng.choice(200, 3, replace=False)] for _ in range(count)],
+        ),
+        SPACE,
     )
-    assert sorted(ids(slate(catalog, 2, max_per={"brand": 1, "colour": 1}))) == [f"i{count}", f"i{count + 1}"]
+    fill = slots._fill
+    monkeypatch.setattr(
+        slots, "_fill", lambda scores, *rest: passes.append(scores.size) or fill(scores, *rest)
+    )
+    found = slate(catalog, 100, max_per={"brand": 1, "colour": 1, "tags": 1})
+    tags = [tag for _, _, attributes in found for tag in attributes["tags"]]
+    assert len(set(tags)) == len(tags)
+    assert 55 <= len(found) <= 66  # 200 tags leave room for 66 at most
+    assert len(passes) <= 10 and sum(passes) < 1_500_000
+
+
+def priced(*prices):
+    return build_catalog(items_of([f"t{row}" for row in range(len(prices))], price=list(prices)), SPACE)
+
+
+@pytest.mark.parametrize(
+    ("prices", "budget", "taken", "stopped_by"),
+    [
+        ((0.1, 0.2, 0.3), 0.6, [0, 1, 2], None),  # in floating point they add up to more
+        ((99, 30, 30, 30, 1), 100, [1, 2, 3], None),  # the first choice would leave room for little else
+        ((60, 40, 1, 1, 1, 1), 62, [0, 2, 3], None),
+        ((50, 50, 50), 100, [0, 1], "budget"),
+    ],
+)
+def test_a_budget_goes_to_the_first_choices(prices, budget, taken, stopped_by):
+    catalog, rows = priced(*prices), np.arange(len(prices))
+    scores = np.tile(-rows.astype(np.float32), (3, 1))
+    found = round_slots(catalog, resolve(catalog, 3, budget=budget), rows, scores)
+    assert (sorted(found.rows.tolist()), found.stopped_by) == (taken, stopped_by)
+
+
+def test_a_budget_counts_included_items_and_passes_over_those_with_no_price():
+    catalog = priced(8, None, 2, 3)
+    assert ids(slate(catalog, include=["i0"], budget=10)) == ["i0", "i2"]
+    for include, message in [(["i0", "i3"], "alone cost 11"), (["i1"], "has no price")]:
+        with pytest.raises(RequestError, match=message):
+            resolve(catalog, 5, include=include, budget=10)
+    with pytest.raises(RequestError, match="catalog has no prices"):
+        resolve(build_catalog(items_of(["a"]), SPACE), 5, budget=10)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A tiny item space, small catalogs in it, and rounding done the slow, obvious way."""
+"""A tiny item space, small catalogs in it, and slates from them."""
 
 import zlib
 
@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from dmsg_catalog.items.table import Items
-from dmsg_catalog.rounding.assign import Spread, round_slate
+from dmsg_catalog.nearest import nearest
 from dmsg_catalog.rounding.controls import resolve
+from dmsg_catalog.rounding.slots import round_slots
 from dmsg_catalog.space import ItemSpace, unit
 
 LATENT, KEY = 8, 21
-NO_SPREAD = Spread()
 
 
 def toy_space(name="toy", embedded=None):
@@ -50,16 +50,23 @@ def shop(count, prefix="i"):
     )
 
 
-def query(seed, slots):
-    rng = np.random.default_rng(seed)
-    return unit(rng.standard_normal((slots, LATENT), np.float32)), unit(rng.standard_normal(KEY, np.float32))
+def rounded(catalog, controls, seed=0, shortlist=96):
+    """Rounding as a request does it: from a shortlist, with refills from the rest."""
+    wanted = unit(np.random.default_rng(seed).standard_normal(KEY, np.float32))
+
+    def best(mask, count):
+        rows, keys = nearest(catalog, wanted[None], count, mask)
+        return rows[np.argsort(-keys @ wanted, kind="stable")[:count]]
+
+    rows = best(controls.eligible, shortlist)
+    scores = np.tile(catalog.keys(rows) @ wanted, (controls.free, 1))
+    return round_slots(catalog, controls, rows, scores, refill=best)
 
 
-def slate(catalog, size=5, seed=0, spread=NO_SPREAD, **fields):
+def slate(catalog, size=5, seed=0, **fields):
     """The slate's records, included ones first."""
     controls = resolve(catalog, size, **fields)
-    rows, _ = round_slate(catalog, *query(seed, size - len(controls.included)), controls, spread)
-    return catalog.records([*controls.included, *rows])
+    return catalog.records([*controls.included, *rounded(catalog, controls, seed).rows])
 
 
 def ids(records):
