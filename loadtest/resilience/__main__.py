@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from loadtest.resilience import overload, soak, swaps
+from loadtest.resilience import crowding, overload, soak, swaps
 from loadtest.resilience.rig import Finding
 
 SECONDS = click.FloatRange(1, 3600)
@@ -45,6 +45,13 @@ def swaps_command(count: int, large: int, activations: int, store: Path | None, 
 def overload_command(seconds: float, times: float) -> None:
     """Several times the capacity, then recovery."""
     report(overload.run(seconds, times))
+
+
+@main.command("crowding")
+@click.option("--seconds", default=10.0, type=SECONDS, help="For each kind of costly request.")
+def crowding_command(seconds: float) -> None:
+    """Default requests beside eight clients' costly ones."""
+    report(crowding.run(seconds))
 
 
 @main.command("soak")
