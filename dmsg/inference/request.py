@@ -50,29 +50,32 @@ class SlateRequest(BaseModel):
     )
     order: Order = Field(default="centroid", description="Most typical item first, as sampled, or shuffled.")
     exclude: list[str] = Field(
-        default=[],
+        default_factory=list,
         max_length=MAX_EXCLUDE,
         strict=False,
         fail_fast=True,
         description="Ids that must not appear.",
     )
     include: list[str] = Field(
-        default=[], max_length=MAX_SIZE, strict=False, description="Ids that the slate is built around."
+        default_factory=list,
+        max_length=MAX_SIZE,
+        strict=False,
+        description="Ids that the slate is built around.",
     )
     context: list[str] = Field(
-        default=[],
+        default_factory=list,
         max_length=MAX_CONTEXT,
         strict=False,
         fail_fast=True,
         description="Ids that the user already has. They steer the slate, and never appear in it.",
     )
     filter: dict[str, Any] = Field(
-        default={},
+        default_factory=dict,
         description="For each attribute a value, a list of values, `not`, or a range with `min` and `max`.",
         examples=[{"category": ["Cameras", "Audio"], "price": {"min": 5, "max": 50}}],
     )
     max_per: dict[str, Annotated[int, Field(ge=1)]] = Field(
-        default={},
+        default_factory=dict,
         description="At most that many items with one value of an attribute.",
         examples=[{"brand": 1}],
     )

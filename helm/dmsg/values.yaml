@@ -10,6 +10,7 @@ device: cpu  # cpu, cuda or tensorrt. A pod that cannot load its device does not
 replicas: 2  # unless autoscaling is on
 
 # A model package, under an s3:// URL or in a folder of a volume. With neither, the starter model.
+# A model chosen with PUT /model is kept in the store, and wins over this one.
 model:
   url: ""
   claim: ""  # an existing PersistentVolumeClaim
@@ -22,6 +23,12 @@ store:
   path: ""
   seedWithSample: false  # start an empty store from the sample catalog, to be replaced with PUT /catalog
 
+# Where slates, with their prompts, and events are recorded. With neither url nor claim, nothing is.
+events:
+  url: ""
+  claim: ""
+  path: ""
+
 s3:
   endpoint: ""  # for a server other than AWS
   region: ""
@@ -31,9 +38,12 @@ s3:
 apiKey:  # unset: anyone who can reach the Service may ask for slates
   secret: ""
   key: api-key
-adminToken:  # unset: the catalog cannot be changed over HTTP
+adminToken:  # unset: the catalog, the model and experiments cannot be changed over HTTP
   secret: ""
   key: admin-token
+
+corsOrigins: []  # of pages that may call the service, such as https://shop.example
+allowedHosts: []  # if any, other names in a Host header are refused; the Service's own are added
 
 deadlineSeconds: 10  # a request not answered by then gets 503
 env: {}  # other settings, such as `DMSG_MAX_QUEUE: 64`; see `dmsg serve --help`
@@ -43,6 +53,7 @@ engineCache:
   claim: ""
 
 # /tmp holds uploads, and copies of whatever comes from S3. A pod that outgrows it is evicted.
+# The pod requests this much ephemeral storage, unless `resources` names another amount.
 scratchSize: 10Gi
 
 # The service runs one sampler for each whole core of the CPU limit.

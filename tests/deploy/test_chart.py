@@ -18,6 +18,11 @@ SETUPS = {
         "store": {"claim": "catalogs"},
         "engineCache": {"claim": "engines"},
     },
+    "front end": {
+        "events": {"claim": "logs", "path": "shop"},
+        "corsOrigins": ["https://shop.example", "http://localhost:3000"],
+        "allowedHosts": ["*.shop.example"],
+    },
     "s3": {
         **SECRETS,
         "image": {"tag": "7", "pullSecrets": ["registry"]},
@@ -87,6 +92,28 @@ def test_l4_values_ask_for_a_card_and_keep_engines():
     assert environment(pod_of(render(L4))[1])["DMSG_ENGINE_CACHE"].startswith("/tmp/")
 
 
+def test_the_service_reads_the_front_ends_values_from_its_environment(monkeypatch):
+    objects = render(SETUPS["front end"])
+    pod, container = pod_of(objects)
+    for name, value in environment(container).items():
+        monkeypatch.setenv(name, value)
+    options = serve_command.make_context("serve", []).params
+    assert options["cors_origin"] == ("https://shop.example", "http://localhost:3000")
+    assert {"*.shop.example", f"{objects['Service']['metadata']['name']}.web.svc"} <= set(options["allowed_host"])
+    assert options["events"] == "/mnt/events/shop"
+    assert container["volumeMounts"][1] == {"name": "events", "mountPath": "/mnt/events", "readOnly": False}
+    assert pod["volumes"][1]["persistentVolumeClaim"] == {"claimName": "logs", "readOnly": False}
+
+
+@pytest.mark.parametrize(
+    ("resources", "requested"),
+    [({}, "3Gi"), ({"requests": {"ephemeral-storage": "1Gi"}}, "1Gi"), ({"limits": {"ephemeral-storage": "2Gi"}}, "2Gi")],
+)
+def test_the_pod_requests_its_scratch_space(resources, requested):
+    _, container = pod_of(render({"scratchSize": "3Gi", "resources": resources}))
+    assert container["resources"]["requests"] == {"cpu": 2, "memory": "2Gi", "ephemeral-storage": requested}
+
+
 def test_one_claim_may_hold_both_the_model_and_a_writable_store():
     pod, container = pod_of(render({**SECRETS, "model": {"claim": "all"}, "store": {"claim": "all"}}))
     assert [volume["persistentVolumeClaim"] for volume in pod["volumes"][1:]] == [
@@ -137,6 +164,8 @@ def test_s3_autoscaling_and_monitoring():
         ({"store": {"url": "/var/lib/dmsg"}}, "url"),
         ({"store": {"claim": "catalogs", "path": "../../tmp"}}, "path"),
         ({"model": {"path": "shop/3"}}, "set model.claim too"),
+        ({"events": {"path": "shop"}}, "set events.claim too"),
+        ({"corsOrigins": ["shop.example"]}, "corsOrigins"),
         ({"autoscaling": {"minReplicas": 20}}, "above autoscaling.maxReplicas"),
     ],
 )

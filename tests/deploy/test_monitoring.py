@@ -39,6 +39,8 @@ HEALTHY = {
     "dmsg_samplers_healthy": "4x70",
     "dmsg_store_up": "1x68 0 0",  # a short outage
     "dmsg_catalog_stale": "0x70",
+    "dmsg_records_failing": "0x69 1",  # one failed write
+    "dmsg_records_dropped_total": "3x70",
     'dmsg_catalog_info,version="a"': "1x70",
     'dmsg_catalog_swaps_total,result="ok"': "0x70",
     'dmsg_model_info,version="a",provider="CUDA"': "1x70",
@@ -59,6 +61,8 @@ HISTORIES = [
     (["DmsgSamplerStuck"], {"dmsg_samplers_healthy": "3x70"}, {}),
     (["DmsgStoreDown"], {"dmsg_store_up": "1x60 0x10"}, {}),
     (["DmsgCatalogRefused"], {"dmsg_catalog_stale": "0x60 1x10"}, {}),
+    (["DmsgRecordsFailing"], {"dmsg_records_failing": "0x60 1x10"}, {}),
+    (["DmsgRecordsFailing"], {"dmsg_records_dropped_total": "0+9x70"}, {}),
     (["DmsgCatalogsDiffer"], OTHER_CATALOG, EDITED),
     (["DmsgModelsDiffer"], {'dmsg_model_info,version="a",provider="CPU"': "1x70"}, {}),
 ]

@@ -70,7 +70,14 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} refused the active catalog version, and serves an older one."
+          summary: "{{ $labels.instance }} refused the store's catalog version or model, and serves an older one."
+
+      - alert: DmsgRecordsFailing
+        expr: dmsg_records_failing{job="dmsg"} == 1 or increase(dmsg_records_dropped_total{job="dmsg"}[5m]) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its event log, or cannot keep up."
 
       # Under a stream of edits, scrapes always catch replicas on different versions. So ask for one that
       # has stopped swapping.

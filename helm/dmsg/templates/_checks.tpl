@@ -1,6 +1,6 @@
 {{/* Mistakes that span several values. values.schema.json checks each value alone. */}}
 {{- define "dmsg.checks" -}}
-{{- range $name, $source := pick .Values "model" "store" }}
+{{- range $name, $source := pick .Values "model" "store" "events" }}
   {{- if and $source.url $source.claim }}
     {{- fail (printf "set %s.url or %s.claim, not both" $name $name) }}
   {{- else if and $source.path (not $source.claim) }}

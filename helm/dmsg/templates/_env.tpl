@@ -1,5 +1,11 @@
 {{/* The server's environment. What follows from the chart's own values cannot be changed through `env`. */}}
 {{- define "dmsg.env" -}}
+{{- $hosts := .Values.allowedHosts -}}
+{{- if $hosts -}}
+  {{- $name := include "dmsg.name" . -}}
+  {{- $inside := printf "%s.%s" $name .Release.Namespace -}}
+  {{- $hosts = concat $hosts (list $name $inside (print $inside ".svc") (print $inside ".svc.cluster.local")) -}}
+{{- end -}}
 {{- $env := dict
   "DMSG_HOST" "0.0.0.0"
   "DMSG_PORT" 8000
@@ -8,6 +14,9 @@
   "DMSG_DRAIN_DELAY" .Values.shutdown.drainSeconds
   "DMSG_MODEL" (include "dmsg.location" (list .Values.model "/mnt/model"))
   "DMSG_STORE" (include "dmsg.location" (list .Values.store "/mnt/store"))
+  "DMSG_EVENTS" (include "dmsg.location" (list .Values.events "/mnt/events"))
+  "DMSG_CORS_ORIGIN" (join "," .Values.corsOrigins)
+  "DMSG_ALLOWED_HOST" (join "," $hosts)
   "DMSG_CATALOG" (.Values.store.seedWithSample | ternary "/opt/dmsg/sample-catalog.csv" "")
   "DMSG_ENGINE_CACHE" (and (eq .Values.device "tensorrt") .Values.engineCache.claim | empty | ternary "/tmp/engines" "/mnt/engines")
   "DMSG_API_KEY" ""
@@ -38,7 +47,7 @@
 {{- end }}
 {{- end -}}
 
-{{/* A model's or a store's URL, or its folder under the mount point, or nothing. */}}
+{{/* A location's URL, or its folder under the mount point, or nothing. */}}
 {{- define "dmsg.location" -}}
 {{- $source := first . -}}
 {{- if $source.claim }}{{ printf "%s/%s" (last .) $source.path | clean }}{{ else }}{{ $source.url }}{{ end -}}

@@ -4,10 +4,13 @@
 {{- $shutdown := .Values.shutdown }}
 {{- $writes := or .Values.adminToken.secret .Values.store.seedWithSample }}
 {{- $engines := and (eq .Values.device "tensorrt") .Values.engineCache.claim }}
-{{- $mounts := dict "model" .Values.model.claim "store" .Values.store.claim "engines" $engines }}
+{{- $mounts := dict "model" .Values.model.claim "store" .Values.store.claim "events" .Values.events.claim "engines" $engines }}
 {{- /* Claim to volume name. Mounts share a volume, since a pod that lists one claim twice may never start. */}}
 {{- $volumes := dict }}
-{{- $written := list $engines (and $writes .Values.store.claim) }}
+{{- $written := list $engines .Values.events.claim (and $writes .Values.store.claim) }}
+{{- /* A request above the limit would be refused. */}}
+{{- $scratch := dig "limits" "ephemeral-storage" .Values.scratchSize .Values.resources }}
+{{- $resources := mergeOverwrite (dict "requests" (dict "ephemeral-storage" $scratch)) .Values.resources }}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "dmsg.metadata" . }}
@@ -79,7 +82,7 @@ spec:
             preStop:
               sleep: {seconds: {{ . }}}
           {{- end }}
-          resources: {{ toJson .Values.resources }}
+          resources: {{ toJson $resources }}
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false

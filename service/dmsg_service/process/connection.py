@@ -8,6 +8,7 @@ from typing import Any
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from dmsg_service.http.slates import ROUTE, SlateCall
+from dmsg_service.process.pauses import Pauses
 from dmsg_service.state import Service
 
 MAX_HEAD = 32 * 1024  # bytes of a request's line and headers
@@ -48,9 +49,9 @@ class Waiting(dict["Connection", float]):
 
 
 class Connection(HttpToolsProtocol):
-    def __init__(self, service: Service, waiting: Waiting, limit: int, **uvicorns: Any) -> None:
+    def __init__(self, service: Service, waiting: Waiting, pauses: Pauses, limit: int, **uvicorns: Any) -> None:
         super().__init__(**uvicorns)
-        self._service, self._waiting, self._limit = service, waiting, limit
+        self._service, self._waiting, self._pauses, self._limit = service, waiting, pauses, limit
         self._answering: RequestResponseCycle | None = None  # `cycle` is the last one read
         self._call: SlateCall | None = None
         self._unparsed = 0  # bytes since the last whole head or part of a body
@@ -63,6 +64,7 @@ class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._waiting.renew(self, HEAD_SECONDS)
+        self._pauses.after_accept()
         if len(self.connections) > self._limit:  # a newcomer, such as a probe, displaces an idler
             next(iter(self._waiting)).drop()
 
@@ -83,6 +85,7 @@ class Connection(HttpToolsProtocol):
             self._refuse_head()
         else:
             self._advance()
+        self._pauses.after_read()
 
     def on_headers_complete(self) -> None:
         if len(self.headers) > MAX_HEADERS or (self._unparsed > MAX_HEAD and self._head_size() > MAX_HEAD):

@@ -12,6 +12,7 @@ import uvicorn
 
 from dmsg_service.http.app import create_app
 from dmsg_service.process.connection import Connection, Waiting, most_connections
+from dmsg_service.process.pauses import Pauses
 from dmsg_service.state import Service
 
 SWITCH_INTERVAL = 0.0005  # seconds that busy Python in one thread can keep a sampler from the GIL
@@ -23,9 +24,10 @@ class Server(uvicorn.Server):
 
     def __init__(self, service: Service, on_ready: Callable[[], None]) -> None:
         self._service, self._on_ready, self._waiting = service, on_ready, Waiting()
+        pauses = Pauses(service.samplers.small)
         config = uvicorn.Config(
             create_app(service),
-            http=partial(Connection, service, self._waiting, most_connections()),  # type: ignore[arg-type]
+            http=partial(Connection, service, self._waiting, pauses, most_connections()),  # type: ignore[arg-type]
             ws="none",
             lifespan="on",
             log_config=None,
