@@ -99,7 +99,9 @@ def test_the_service_reads_the_front_ends_values_from_its_environment(monkeypatc
         monkeypatch.setenv(name, value)
     options = serve_command.make_context("serve", []).params
     assert options["cors_origin"] == ("https://shop.example", "http://localhost:3000")
-    assert {"*.shop.example", f"{objects['Service']['metadata']['name']}.web.svc"} <= set(options["allowed_host"])
+    assert {"*.shop.example", f"{objects['Service']['metadata']['name']}.web.svc"} <= set(
+        options["allowed_host"]
+    )
     assert options["events"] == "/mnt/events/shop"
     assert container["volumeMounts"][1] == {"name": "events", "mountPath": "/mnt/events", "readOnly": False}
     assert pod["volumes"][1]["persistentVolumeClaim"] == {"claimName": "logs", "readOnly": False}
@@ -107,7 +109,11 @@ def test_the_service_reads_the_front_ends_values_from_its_environment(monkeypatc
 
 @pytest.mark.parametrize(
     ("resources", "requested"),
-    [({}, "3Gi"), ({"requests": {"ephemeral-storage": "1Gi"}}, "1Gi"), ({"limits": {"ephemeral-storage": "2Gi"}}, "2Gi")],
+    [
+        ({}, "3Gi"),
+        ({"requests": {"ephemeral-storage": "1Gi"}}, "1Gi"),
+        ({"limits": {"ephemeral-storage": "2Gi"}}, "2Gi"),
+    ],
 )
 def test_the_pod_requests_its_scratch_space(resources, requested):
     _, container = pod_of(render({"scratchSize": "3Gi", "resources": resources}))

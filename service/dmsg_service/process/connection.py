@@ -49,7 +49,9 @@ class Waiting(dict["Connection", float]):
 
 
 class Connection(HttpToolsProtocol):
-    def __init__(self, service: Service, waiting: Waiting, pauses: Pauses, limit: int, **uvicorns: Any) -> None:
+    def __init__(
+        self, service: Service, waiting: Waiting, pauses: Pauses, limit: int, **uvicorns: Any
+    ) -> None:
         super().__init__(**uvicorns)
         self._service, self._waiting, self._pauses, self._limit = service, waiting, pauses, limit
         self._answering: RequestResponseCycle | None = None  # `cycle` is the last one read
