@@ -159,7 +159,11 @@ def test_a_real_prometheus_answers_every_query_and_sees_real_faults(tmp_path):
 
             assert 429 in traffic.send(server.url, traffic.bodies(), seconds=1, connections=64).statuses()
             eventually(lambda: "DmsgOverloaded" in raised())
-            Store(store).build(shop(3), toy_space())  # for another model
+            files = set(store.rglob("*"))
+            damaged = Store(store).build(shop(3), toy_space(), activate=False).version
+            for file in set(store.rglob("*.arrow")) - files:
+                file.write_bytes(b"")
+            Store(store).activate(damaged, verify=False)
             eventually(lambda: "DmsgCatalogRefused" in raised())
             store.rename(tmp_path / "gone")
             eventually(lambda: "DmsgStoreDown" in raised())

@@ -58,7 +58,7 @@ def steady_load(url):
 
     with ThreadPoolExecutor(1) as thread:
         sent = thread.submit(
-            traffic.send, url, traffic.bodies(), seconds=180, rate=25, stop=stop, on_reply=keep
+            traffic.send, url, traffic.bodies(fill=True), seconds=180, rate=25, stop=stop, on_reply=keep
         )
         try:
             yield slates
@@ -105,7 +105,9 @@ def test_replicas_follow_one_store_through_swaps_restarts_and_an_outage(tmp_path
         replicas = list(threads.map(start, ports))  # they race to seed the empty store
         front = stack.enter_context(balancer(tmp_path / "balancer", ports))
         with steady_load(front.url) as slates:
-            spring = version_of(front.http.put("/catalog", content=catalog("spring"), headers=ADMIN))
+            spring = version_of(
+                front.http.put("/catalog?force=true", content=catalog("spring"), headers=ADMIN)
+            )
             all_serve(spring)
             all_serve(version_of(front.http.post("/catalog/rollback", headers=ADMIN)))
 

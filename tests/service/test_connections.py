@@ -147,6 +147,23 @@ def test_a_connection_outlives_a_refusal_that_came_before_the_body(start):
         assert reply_on(client)[0] == 200
 
 
+def test_an_offer_of_http_2_is_passed_over(shared):
+    offer = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
+    with shared.connect() as client:
+        for request in (slate(offer), PROBE.replace(b"Host", offer + b"Host"), slate()):
+            client.sendall(request)
+            assert reply_on(client)[0] == 200
+
+
+@pytest.mark.parametrize(
+    "request_", [b"hello\r\n\r\n", b"CONNECT / HTTP/1.1\r\n\r\n", START + b"Content-Length: -1\r\n\r\n"]
+)
+def test_what_is_not_a_request_gets_400(shared, request_):
+    with shared.connect() as client:
+        client.sendall(request_)
+        assert until_closed(client).startswith(b"HTTP/1.1 400")
+
+
 def test_http_1_0_gets_its_reply_and_then_the_end(shared):
     with shared.connect() as client:
         client.sendall(slate().replace(b"HTTP/1.1\r\nHost: localhost", b"HTTP/1.0"))

@@ -5,6 +5,7 @@ import resource
 from time import monotonic
 from typing import Any
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from dmsg_service.http.slates import ROUTE, SlateCall
@@ -81,7 +82,7 @@ class Connection(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         self._unparsed += len(data)
-        super().data_received(data)
+        self._parse(data)
         # The parser keeps an unfinished header, or trailer, to itself, so only the bytes fed can tell.
         if self._unparsed > MAX_HEAD or len(self.headers or ()) > MAX_HEADERS:
             self._refuse_head()
@@ -94,7 +95,7 @@ class Connection(HttpToolsProtocol):
             self._refuse_head()
         elif len(self.pipeline) >= MAX_PIPELINED:
             self.drop()
-        if self.transport.is_closing():
+        if self.transport.is_closing() or self.parser.get_method() == b"CONNECT":
             raise ConnectionAbortedError  # stops the parser
         self._unparsed = 0
         super().on_headers_complete()
@@ -102,10 +103,6 @@ class Connection(HttpToolsProtocol):
     def on_body(self, body: bytes) -> None:
         self._unparsed = 0
         super().on_body(body)
-
-    def send_400_response(self, msg: str) -> None:
-        if not self.transport.is_closing():
-            super().send_400_response(msg)
 
     def pause_writing(self) -> None:
         super().pause_writing()
@@ -126,6 +123,29 @@ class Connection(HttpToolsProtocol):
             self.loop.call_soon(self._advance)
         if not self.pipeline:
             self.flow.resume_reading()
+
+    def _parse(self, data: bytes) -> None:
+        while data and not self.transport.is_closing():
+            try:
+                self.parser.feed_data(data)
+                return
+            except httptools.HttpParserUpgrade as offer:
+                # Java's client offers HTTP/2 by default, and the parser then takes the body for HTTP/2.
+                data = self._without_offer() + data[offer.args[0] :]
+                self.parser = httptools.HttpRequestParser(self)
+            except httptools.HttpParserError:
+                if not self.transport.is_closing():
+                    self.send_400_response("Invalid HTTP request received.")
+
+    def _should_upgrade(self) -> bool:
+        """True keeps uvicorn from starting a request that `_parse` will read again."""
+        return True
+
+    def _without_offer(self) -> bytes:
+        line = b"%b %b HTTP/1.1\r\n" % (self.scope["method"].encode(), self.url)
+        return (
+            line + b"".join(b"%b: %b\r\n" % each for each in self.headers if each[0] != b"upgrade") + b"\r\n"
+        )
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self._answering = cycle
