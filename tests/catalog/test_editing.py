@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -78,6 +79,14 @@ def test_a_track_keeps_its_artist_and_an_item_its_supplied_vector(tmp_path):
         ({"id": "i1", "cost": 3}, "'cost' would not be published"),
         ({"id": "i1", "vector": [1.0, 2.0]}, "2 numbers each"),
         ({"id": "i1", "brand": "\ud800"}, "surrogate"),
+        ({"id": "x" * 1001, "title": "Long"}, "1 to 1,000 characters"),
+        ({"id": "\ud800", "title": "Half"}, "surrogate"),
+        ({"id": "i1", "price": 1, "Price": 2}, "gives 'price' twice"),
+        ({"id": "i1", "available": "perhaps"}, "available takes true or false"),
+        ({"id": "i1", "group": "i2"}, "not in the group 'i2'"),
+        ({"id": "i1", "description": "ann@example.com"}, "would not be published"),
+        ({"id": "i1", "\x1b[2Jcost": 1}, "the field 'cost' would"),
+        ({"id": "i1", **{f"f{n}": 1 for n in range(2000)}}, "at most 2,000 attributes"),
         ({"id": "i9", "price": 1}, "both upserted and removed"),
     ],
 )
@@ -86,6 +95,11 @@ def test_a_bad_edit_changes_nothing(store, upsert, message):
     with pytest.raises(CatalogError, match=message):
         store.edit([{"id": "i0", "title": "Fine"}, upsert], ["i9"], SPACE)
     assert store.versions() == before
+
+
+def test_one_text_is_not_a_list_of_ids(store):
+    with pytest.raises(CatalogError, match="as a list"):
+        store.edit([], "12", SPACE)
 
 
 @pytest.mark.parametrize("limit", [editing.MAX_EDITED, 6])
@@ -103,7 +117,9 @@ def test_any_run_of_edits_serves_like_a_fresh_build(store, monkeypatch, limit):
         folds += store.versions()[-1].edits is None
         assert contents(catalog) == expected
     records = [{"id": item, "title": title, **attributes} for item, (title, attributes) in expected.items()]
-    fresh = build_catalog(items_from_records(records)[0], SPACE)
+    items = items_from_records(records)[0]
+    titles_only = items.table.set_column(2, "text", items.table["title"])  # as the toy shop embeds
+    fresh = build_catalog(replace(items, table=titles_only), SPACE)
     for fields in ({}, {"max_per": {"brand": 1, "tags": 2}}, {"filter": {"brand": ["Brand 1", "Brand 14"]}}):
         assert slate(catalog, 8, **fields) == slate(fresh, 8, **fields)
     assert bool(folds) == (limit == 6)

@@ -51,8 +51,9 @@ class Records:
         self.implied: Mask = to_numpy(columns["implied"]).view(np.bool_)  # these six are those of Variants
         self.starts: Rows = to_numpy(columns["starts"])
         self.variant_ids, self.variant_titles = columns["variant_id"], columns["variant_title"]
-        self.available: Mask = to_numpy(columns["available"]).view(np.bool_)
+        self.listed: Mask = to_numpy(columns["listed"]).view(np.bool_)
         self.stocked: Mask = to_numpy(columns["stocked"]).view(np.bool_)
+        self.available = self.listed & self.stocked
         self.has_variants = len(self.available) > len(self)
         self._sorted_hashes: Hashes = to_numpy(columns["sorted_id_hash"])
         self._sorted_rows: Rows = to_numpy(columns["sorted_row"])
@@ -108,7 +109,7 @@ class Records:
         """For each product, a hash of all that is stored about it."""
         named = {"id": self.variant_ids, "title": self.variant_titles}
         named |= {ATTRIBUTE + name: column for name, column in self.attributes.items()}
-        variants = self.available.astype(np.uint64) * np.uint64(2) + self.stocked
+        variants = self.listed.astype(np.uint64) * np.uint64(2) + self.stocked
         for salt, column in zip(hash_texts(named), named.values(), strict=True):
             variants += mixed(hash_values(column) * (salt | np.uint64(1)))
         return mixed(self.key_hashes + hash_column(self.titles) * ODD) + hash_runs(variants, self.starts)
@@ -189,7 +190,7 @@ def _variant_columns(variants: Variants) -> dict[str, pa.Array]:
     return {
         "starts": to_arrow(variants.starts),
         "implied": to_arrow(variants.implied.view(np.uint8)),
-        "available": to_arrow(variants.available.view(np.uint8)),
+        "listed": to_arrow(variants.listed.view(np.uint8)),
         "stocked": to_arrow(variants.stocked.view(np.uint8)),
         "variant_id": variants.ids,
         "variant_title": variants.titles,

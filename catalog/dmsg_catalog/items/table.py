@@ -20,10 +20,14 @@ class Variants:
     starts: Rows  # (products + 1,): product p has the variants from starts[p] to starts[p + 1]
     ids: pa.Array  # null where the variant has no id but its product's
     titles: pa.Array  # likewise
-    available: Mask
-    stocked: Mask  # a variant that is stocked but not available is hidden
+    listed: Mask  # not hidden, and no draft
+    stocked: Mask
     attributes: pa.Table  # all of them, including those that a product's variants share
     implied: Mask  # (products,): the file has no row for the product itself, so replies name a variant
+
+    @property
+    def available(self) -> Mask:
+        return self.listed & self.stocked
 
     @property
     def owners(self) -> Rows:

@@ -34,7 +34,7 @@ def join_records(parts: Sequence[tuple[Records, Rows]]) -> Records:
         starts=np.concatenate([[0], np.cumsum(sizes)]),
         ids=taken("variant_id", held),
         titles=taken("variant_title", held),
-        available=np.concatenate([records.available[at] for records, at in held]),
+        listed=np.concatenate([records.listed[at] for records, at in held]),
         stocked=np.concatenate([records.stocked[at] for records, at in held]),
         attributes=pa.table(
             {name: pa.chunked_array(values(name, *part) for part in held) for name in last.columns}

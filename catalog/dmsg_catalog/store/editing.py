@@ -9,13 +9,14 @@ from xxhash import xxh3_64
 from dmsg.errors import CatalogError
 from dmsg_catalog.build import key_chunks, version_id
 from dmsg_catalog.catalog import NO_ROWS, Catalog
+from dmsg_catalog.edits.revision import revise
+from dmsg_catalog.edits.upserts import Fields
 from dmsg_catalog.items.records import CHUNK, Records, make_records
 from dmsg_catalog.items.table import MAX_ITEMS
 from dmsg_catalog.products.joining import join_records
 from dmsg_catalog.products.product import read_product
 from dmsg_catalog.space import Floats, ItemSpace, Rows
 from dmsg_catalog.store.ledger import VersionInfo
-from dmsg_catalog.upserts import Fields, by_id, whole_items
 
 MAX_EDITED = 10_000  # items; every request scans them, so past this they are folded into a new base
 
@@ -32,17 +33,14 @@ def plan_edit(
     old: Catalog, info: VersionInfo, upserts: list[Fields], removals: Sequence[str], space: ItemSpace
 ) -> EditPlan | None:
     """None if nothing would change. Removing an id that is already gone is no error, so a retry is safe."""
-    changes = by_id(old, upserts)
-    if both := sorted(changes.keys() & set(removals)):
-        raise CatalogError(f"item {both[0]!r} is both upserted and removed")
+    revision = revise(old, upserts, removals, space.latent_dim)
     base, last = old.segments[0].records, old.segments[-1].records
-    new, latents, changed, dropped = last, None, NO_ROWS, old.rows(removals)
-    if changes:
-        items = whole_items(old, changes, space.latent_dim)
-        new, latents, rows = make_records(items), items.latents, old.rows(list(changes))
-        changed = np.flatnonzero([row < 0 or not _same(old, row, new, at) for at, row in enumerate(rows)])
-        dropped = np.concatenate([dropped, rows[changed]])
-    dropped = np.unique(dropped[dropped >= 0])
+    new, latents, changed, dropped = last, None, NO_ROWS, revision.dropped
+    if revision.items is not None:
+        new, latents = make_records(revision.items), revision.items.latents
+        rows = old.rows(new.ids.to_pylist())
+        same = np.array([row >= 0 and _same(old, row, new, at) for at, row in enumerate(rows)])
+        changed, dropped = np.flatnonzero(~same), np.setdiff1d(dropped, rows[same])
     if not len(changed) and not len(dropped):
         return None
     if len(old) - len(dropped) + len(changed) > MAX_ITEMS:
@@ -69,6 +67,5 @@ def plan_edit(
 
 def _same(old: Catalog, row: int, new: Records, at: int) -> bool:
     stored, local = old.locate(row)
-    return bool(stored.key_hashes[local] == new.key_hashes[at]) and read_product(
-        stored, local
-    ) == read_product(new, at)
+    same_key = bool(stored.key_hashes[local] == new.key_hashes[at])
+    return same_key and read_product(stored, local) == read_product(new, at)

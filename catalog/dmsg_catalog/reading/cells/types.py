@@ -84,6 +84,18 @@ def typed_columns(
     return {name: typed[name] for name in columns if typed[name].null_count < len(typed[name])}
 
 
+def as_words(name: str, role: str | None, column: pa.Array) -> pa.Array:
+    """For an attribute that is known to hold one value."""
+    cells = _distinct(name, role, _first_address(column) if role in ("image", "link") else joined(column), [])
+    return cells.values.take(cells.places)
+
+
+def as_list(name: str, role: str | None, column: pa.Array) -> pa.Array:
+    """For an attribute that is known to hold lists."""
+    lists = _as_lists(name, role, column)
+    return tidy_lists(pc.list_slice(pc.split_pattern(column, "|") if lists is None else lists, 0, MAX_LIST))
+
+
 def _distinct(name: str, role: str | None, column: pa.Array, notes: list[str]) -> _Cells:
     coded = column.dictionary_encode()
     if role == "description" or names.PROSE.search(names.key(name)):

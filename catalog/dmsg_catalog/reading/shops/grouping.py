@@ -104,7 +104,7 @@ def group_lines(lines: Lines, schema: Schema) -> Products:
         starts=np.append(firsts, len(variants)),
         ids=_variant_ids(lines, variants, has_own_id, ids, schema),
         titles=without(own_titles, pa.array(~has_own_id | flags(pc.equal(own_titles, titles.take(owners))))),
-        available=(lines.listed & lines.stocked)[variants],
+        listed=lines.listed[variants],
         stocked=lines.stocked[variants],
         attributes=_inherited(lines, variants, schema),
         implied=implied,

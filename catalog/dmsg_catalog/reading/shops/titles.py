@@ -44,8 +44,13 @@ def stems(titles: pa.Array, is_song: pa.Array | None, options: Iterable[str]) ->
     return pc.if_else(is_song, _without_versions(titles, _VERSION), things)
 
 
+def escaped(text: str) -> str:
+    """For an RE2 pattern, which refuses some of what `re.escape` writes."""
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
+
+
 def _without_options(titles: pa.Array, options: Iterable[str]) -> pa.Array:
-    own = (re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", value) for value in sorted(options)[:MOST_OPTIONS])
+    own = map(escaped, sorted(options)[:MOST_OPTIONS])
     option = "((colou?r|size): ?)?(" + "|".join([_COLOUR, _SIZE, *own]) + ")"
     run = rf"{option}(( ?[/,|-] ?| ){option})*"
     # "Hoodie-S-Red" is how Magento names a variant. "Blink-41" and "Off-White" are names.

@@ -1,0 +1,1 @@
+"""From upserts and removals to whole products."""
