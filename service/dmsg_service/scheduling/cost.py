@@ -8,8 +8,8 @@ LARGE = 4  # default requests
 DEFAULT = SlateRequest(prompt="default")
 
 # Each costs about one default request more, on a CPU.
-PROMPT_BYTES = 150  # to read and encode
-BODY_BYTES = 8 * 1024  # of ids or values, to look up
+PROMPT_BYTES = 200  # to read and encode
+BODY_BYTES = 16 * 1024  # of ids or values, to look up
 
 
 def cost(model: Model, request: SlateRequest, body_size: int) -> float:
