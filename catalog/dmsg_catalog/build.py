@@ -33,10 +33,11 @@ def version_id(records: Records) -> str:
     return xxh3_64(records.digest()).hexdigest()[:12]
 
 
-def checked_records(items: Items, latent_dim: int) -> Records:
+def checked_records(items: Items, latent_dim: int | None = None) -> Records:
     if not 0 < len(items) <= MAX_ITEMS:
         raise CatalogError(f"a catalog holds from 1 to {MAX_ITEMS:,} items, and this one has {len(items):,}")
-    check_latents(items.latents, latent_dim)
+    if latent_dim is not None:
+        check_latents(items.latents, latent_dim)
     return make_records(items)
 
 

@@ -1,5 +1,6 @@
-"""Temporary folders that a killed process cannot leave behind for good."""
+"""Temporary folders that a killed process cannot leave behind for good, and the error of a full disk."""
 
+import errno
 import fcntl
 import os
 import shutil
@@ -8,7 +9,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from dmsg.errors import StoreError
+
 PREFIX = "dmsg-scratch-"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class DiskFull(StoreError):
+    """There is no room for a write."""
+
+
+@contextmanager
+def full_disk(what: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise DiskFull(f"no room for {what}: {error.strerror}") from error
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """`dmsg catalog`: build, list and switch the versions in a store."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,8 @@ import orjson
 from dmsg.cli.options import column_options, json_option, model_options, progress_bars, take_columns
 
 if TYPE_CHECKING:
+    from dmsg_catalog.replacing import Replacement
+    from dmsg_catalog.space import ItemSpace
     from dmsg_catalog.store.ledger import VersionInfo
     from dmsg_catalog.store.versions import Store
 
@@ -41,32 +44,51 @@ def command() -> None:
 @model_options
 @column_options
 @click.option("--activate/--no-activate", default=True, help="Make the new version the active one.")
+@click.option("--dry-run", is_flag=True, help="Report what the file would do, and change nothing.")
+@click.option("--force", is_flag=True, help="Go on even if over half of the active items would be lost.")
 @json_option
-def build(file: Path, location: str, activate: bool, as_json: bool, **options: Any) -> None:
-    """Add a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file to a store, as a version.
+def build(
+    file: Path, location: str, activate: bool, dry_run: bool, force: bool, as_json: bool, **options: Any
+) -> None:
+    """Add a catalog file to a store, as a version.
 
-    Only new and changed items are embedded.
+    Only new and changed items are embedded. Edits that are made meanwhile are applied on top.
 
     \b
     Examples:
       dmsg catalog build products.csv --store catalogs
       dmsg catalog build tracks.xlsx --store catalogs --model playlists --id-column ISRC
-      dmsg catalog build winter.csv --store catalogs --no-activate
+      dmsg catalog build winter.csv --store catalogs --dry-run
     """
-    from dmsg.api import open_model
-    from dmsg_catalog.reading import read_items
+    from dmsg_catalog.reading import with_flags
+    from dmsg_catalog.replacing import read_replacement
 
-    store = _store(location)
-    store.active()  # a store that cannot be used fails here, before the slow work
-    items, report = read_items(file, take_columns(options))
-    if not as_json:
-        click.echo("\n".join(report.lines()))
-    space = open_model(**options).space
-    with progress_bars() as progress:
-        info = store.build(items, space, activate=activate, progress=progress)
+    store, columns = _store(location), take_columns(options)
+    # Only an active version can be edited. A store that cannot be used fails here, before the slow work.
+    editable = store.active() is not None and activate and not dry_run
+    with store.building() if editable else nullcontext() as journal, progress_bars() as progress:
+        replacement = read_replacement(store, file, columns)
+        if not as_json:
+            click.echo(
+                "\n".join([*map(with_flags, replacement.report.lines()), replacement.changes.sentence()])
+            )
+        if dry_run:
+            _print_dry_run(replacement, as_json)
+            return
+        if not force:
+            replacement.refuse_a_large_loss("--force")
+        spaces = _spaces(store, **options)
+        info, not_applied = replacement.add_to(store, spaces, progress), list[str]()
+        if journal:
+            info, not_applied = store.finish(journal, info.version, spaces[0])
+        elif activate:
+            store.activate(info.version)
+    for reason in not_applied:
+        click.echo(f"An edit made during the build does not fit the new file: {reason}", err=True)
     active = store.active() == info.version
     if as_json:
-        _print_json({**_summary(info, active), "report": report})
+        details = {"report": replacement.report, "changes": replacement.changes, "not_applied": not_applied}
+        _print_json({**_summary(info, active), **details})
     elif active:
         click.echo(f"Active: {_sentence(info)}")
     else:
@@ -117,15 +139,16 @@ def activate(version: str, location: str, as_json: bool) -> None:
 
 @command.command()
 @store_option
+@click.option("--from", "leaving", metavar="VERSION", help="Do nothing unless this version is active.")
 @json_option
-def rollback(location: str, as_json: bool) -> None:
+def rollback(location: str, leaving: str | None, as_json: bool) -> None:
     """Go back to the version that was active before. Repeat it to go further back.
 
     \b
     Example:
       dmsg catalog rollback --store catalogs
     """
-    _print_active(_store(location).rollback(), as_json)
+    _print_active(_store(location).rollback(leaving=leaving), as_json)
 
 
 @command.command()
@@ -150,6 +173,26 @@ def _store(location: str) -> "Store":
     from dmsg_catalog.store.versions import Store
 
     return Store(location)
+
+
+def _spaces(store: "Store", model: str | None, **options: Any) -> list["ItemSpace"]:
+    """The item spaces that the store is served in, so that no replica has to embed the new version."""
+    from dmsg.api import open_model
+
+    first = open_model(model or store.model(), **options).space
+    others = {
+        package.space: package for package in store.ledger().lineup.packages if package.space != first.id
+    }
+    return [first, *(open_model(store.address(package), **options).space for package in others.values())]
+
+
+def _print_dry_run(replacement: "Replacement", as_json: bool) -> None:
+    if as_json:
+        _print_json({"dry_run": True, **replacement.preview(), "report": replacement.report})
+    elif replacement.loss:
+        click.echo(f"Nothing was changed. The build would need --force: {replacement.loss}.")
+    else:
+        click.echo("Nothing was changed.")
 
 
 def _summary(info: "VersionInfo", active: bool) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """One shape for every error reply."""
 
 import asyncio
-import errno
 import logging
 from http import HTTPStatus
 from typing import Any
@@ -15,6 +14,7 @@ from starlette.responses import Response
 
 from dmsg.errors import CatalogError, ModelError, RequestError, StoreError
 from dmsg.inference.request import request_error
+from dmsg_catalog.scratch import NO_ROOM, DiskFull
 
 CLIENT_LEFT = 499  # nginx's status for it. Only the metrics and the access log ever see it.
 SEE_LOG = "the log has the cause, under this request id"
@@ -59,6 +59,8 @@ def api_error(error: BaseException, request_id: str) -> ApiError:
         case RequestValidationError():
             first = error.errors()[0]
             return api_error(RequestError(str(first["loc"][-1]), first["msg"]), request_id)
+        case DiskFull():
+            return server_fault(error, request_id)
         case StoreError():
             fields = {"request_id": request_id, "cause": str(error)}
             log.error("the catalog store cannot be used", extra={"fields": fields})
@@ -80,6 +82,6 @@ def api_error(error: BaseException, request_id: str) -> ApiError:
 
 def server_fault(error: BaseException, request_id: str) -> ApiError:
     log.error("request failed", exc_info=error, extra={"fields": {"request_id": request_id}})
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if isinstance(error, DiskFull) or (isinstance(error, OSError) and error.errno in NO_ROOM):
         return ApiError(507, "no_space", "the server's disk is full")
     return ApiError(500, "internal_error", f"the service failed; {SEE_LOG}")

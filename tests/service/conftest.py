@@ -45,7 +45,7 @@ def running(model, folder, catalog, **settings):
     store = Store(folder)
     store.seed(catalog, model.space, sample=True)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(models, "open_model", lambda *_, **__: model)  # the starter, loaded once for all tests
+        patch.setattr(models, "load_model", lambda *_, **__: model)  # the starter, loaded once for all tests
         service = assemble(Settings(**{"admin_token": "admin-secret", **settings}), Origin(store=str(folder)))
     ready = threading.Event()
     server = Server(service, ready.set)

@@ -10,10 +10,10 @@ import orjson
 from platformdirs import user_cache_path
 from xxhash import xxh3_128
 
-from dmsg.errors import CatalogError, StoreError
+from dmsg.errors import CatalogError
 from dmsg_catalog.build import build_catalog, checked_records
 from dmsg_catalog.catalog import Catalog
-from dmsg_catalog.reading import AUTOMATIC, READER_VERSION, Columns, read_items
+from dmsg_catalog.reading import AUTOMATIC, READER_VERSION, Columns, read_items, with_flags
 from dmsg_catalog.space import ItemSpace, Progress, silent
 from dmsg_catalog.store.files.parts import checksum
 from dmsg_catalog.store.versions import Store
@@ -38,8 +38,8 @@ def open_file(
                 return catalog
 
     items, report = read_items(path, columns)
-    warnings = tuple(report.notes)
-    for line in report.lines():
+    warnings = tuple(map(with_flags, report.warnings()))
+    for line in map(with_flags, report.lines()):
         log.log(logging.WARNING if line in warnings else logging.INFO, "%s", line)
     unchanged = content == fingerprint(path, columns)
     try:
@@ -52,9 +52,10 @@ def open_file(
             checked_records(items, space.latent_dim), items.latents, space, progress or silent, **details
         )
         return store.open(space, info.version)
-    except StoreError as error:
+    except CatalogError as error:
+        catalog = build_catalog(items, space)  # raises again if the fault is the items', not the cache's
         log.warning("%s; the catalog will be embedded again at each start", error)
-        return build_catalog(items, space)
+        return catalog
 
 
 def fingerprint(path: Path, columns: Columns) -> str:

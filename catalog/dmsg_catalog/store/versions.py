@@ -263,7 +263,7 @@ class Store:
 
         def describe(alone: VersionInfo) -> VersionInfo:
             if plan.removed is None:
-                return replace(alone, sample=parent.sample)
+                return alone
             items = len(old.segments[0]) - len(plan.removed) + alone.items
             return replace(
                 parent, version=alone.version, created=alone.created, items=items, edits=alone.base

@@ -34,6 +34,8 @@ class Candidate:
 
 def choose_model(live: Live, location: str | None, progress: Progress) -> None:
     """None goes back to the model that the service was started with."""
+    if location is None and not live.stored:
+        return
     if location is None:
         candidate = _try(live, live.models.address(live.store, None), "model", progress)
         _change(live, [], lambda lineup, _: replace(lineup, model=None))

@@ -45,6 +45,7 @@ class Live:
     def __init__(self, origin: Origin, metrics: Metrics, progress: Progress = silent) -> None:
         sweep_scratch()
         self.models, self._metrics = Models(origin.model, origin.device, origin.encoder), metrics
+        self.dropped = origin.columns.drop  # from uploads too
         self._refusal: Refusal | None = None
         self._damage: str | None = None
         self._store_up, self._sample, self._polls_since_swap = True, False, 0
@@ -118,7 +119,10 @@ class Live:
         if self._folder and unstored is not None:
             self._serve(deploy(Lineup(), lambda _: (at_start(), unstored)), self._folder.sample)
         else:
-            self._switch(ledger, Lineup(), set(), progress)
+            try:
+                self._switch(ledger, Lineup(), set(), progress)
+            except Damaged as error:  # the operator may never have seen a state folder's name
+                raise Damaged(f"in the store {self.store.location}, {error}") from None
         if origin.model and (chosen := self.current.lineup.model):
             message = "serving the model that PUT /model chose, not --model; DELETE /model undoes that"
             log.warning(message, extra={"fields": {"model": chosen.part.version}})

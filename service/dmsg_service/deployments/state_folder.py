@@ -16,7 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 from dmsg.errors import CatalogError, StoreError
 from dmsg.starter import SAMPLE_CATALOG
 from dmsg_catalog.catalog import Catalog
-from dmsg_catalog.replacing import is_sample, preview
+from dmsg_catalog.replacing import is_sample, weigh
 from dmsg_catalog.space import ItemSpace, Progress
 from dmsg_catalog.store.cache import fingerprint, open_file
 from dmsg_catalog.store.files.folder import write_whole
@@ -92,9 +92,11 @@ class StateFolder:
         self._lock.release()
 
     def _file_is_new(self) -> bool:
-        """A new release's sample is no news: it must not replace what was uploaded over the old one."""
+        """A new release's sample replaces the old one, but never what was changed or uploaded over it."""
         known = _read_source(self._folder)
-        return known is not None and known.path != SAMPLE and not known.same_items(self._source)
+        if known is None or known.same_items(self._source):
+            return False
+        return known.path != SAMPLE or self.store.active() == known.version
 
     def _take_in_file(self) -> None:
         catalog, space = self.unstored, self._space
@@ -106,7 +108,7 @@ class StateFolder:
         elif not self._file_is_new():
             self._write_source()  # it may have moved
         elif catalog and space and self._is_as_read():
-            changes, before = preview(self.store, catalog.segments[0].records).changes, self.store.active()
+            (changes, _), before = weigh(self.store, catalog.segments[0].records), self.store.active()
             self.store.seed(catalog, space, sample=self.sample, over_active=True)
             self._write_source()
             fields = {

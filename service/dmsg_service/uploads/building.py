@@ -4,14 +4,15 @@ import asyncio
 import re
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, suppress
 from subprocess import PIPE
 from typing import Any
 
 import orjson
 
 from dmsg_catalog.replacing import TooManyRemoved
+from dmsg_catalog.scratch import full_disk
 from dmsg_catalog.space import Progress
 from dmsg_catalog.store.versions import Store
 from dmsg_service.deployments.live import Live
@@ -22,17 +23,9 @@ LONGEST_LINE = 2**26  # bytes, from the worker
 LOGGED_BYTES = 4_000  # of what a worker that died wrote last
 
 
-@contextmanager
-def disk_space() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise ApiError(507, "no_space", f"cannot save the upload: {error.strerror}") from error
-
-
 async def save(chunks: AsyncIterator[bytes], held: AsyncExitStack) -> int:
     """The descriptor of a file with no name, which lasts as long as `held`."""
-    with disk_space():
+    with full_disk("the upload"):
         file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         held.push_async_callback(asyncio.to_thread, file.close)  # freeing a large file takes a while
         async for chunk in chunks:
@@ -56,7 +49,7 @@ def plain_name(name: str) -> str:
 
 async def build_upload(live: Live, upload: Upload, journal: str | None, progress: Progress) -> dict[str, Any]:
     """`journal` is None for a dry run."""
-    await asyncio.to_thread(live.writable_store)
+    await asyncio.to_thread(live.writable_store)  # it may have gone while the upload waited
     try:
         built = await _in_worker(_task(live, upload), progress)
     except TooManyRemoved as error:
@@ -70,7 +63,7 @@ async def build_upload(live: Live, upload: Upload, journal: str | None, progress
 
     progress("activating", 0, 0)
     info = await asyncio.to_thread(live.change, activate)
-    details = {name: built[name] for name in ("report", "reading", "changes")}
+    details = {name: built[name] for name in ("report", "warnings", "reading", "changes")}
     return {"catalog": info, **details, "not_applied": not_applied}
 
 
@@ -80,7 +73,9 @@ def _task(live: Live, upload: Upload) -> BuildTask:
     for package in serving.lineup.packages:
         packages.setdefault(package.space, package)
     models = [live.models.address(live.store, package) for package in packages.values()]
-    return BuildTask(upload, live.store.location, models, serving.model.space.latent_dim, live.models.encoder)
+    return BuildTask(
+        upload, live.store.location, models, serving.model.space.latent_dim, live.models.encoder, live.dropped
+    )
 
 
 async def _in_worker(task: BuildTask, progress: Progress) -> dict[str, Any]:
@@ -111,13 +106,8 @@ async def _in_worker(task: BuildTask, progress: Progress) -> dict[str, Any]:
                 process.kill()
             status = await process.wait()
         if "error" in message:
-            raise ERRORS[message["kind"]](_as_query(message["error"]))
+            raise ERRORS[message["kind"]](message["error"])
         if "result" not in message:
             stderr.seek(0)
             raise RuntimeError(f"the worker ended with status {status}: {stderr.read()[-LOGGED_BYTES:]!r}")
     return dict(message["result"])
-
-
-def _as_query(message: str) -> str:
-    """The reader's remedies name options, which are query parameters here."""
-    return re.sub(r"(?:--)?\b(id|title|keep|drop)-column\b", r"\1_column", message)

@@ -4,8 +4,12 @@ In the service itself a build would hold the GIL, keep its memory, and take the 
 It reads a `BuildTask` from stdin, and writes a JSON object a line: progress, then the result or an error.
 """
 
+import re
+import shutil
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +18,15 @@ from pydantic import TypeAdapter
 
 from dmsg.errors import CatalogError, StoreError
 from dmsg.inference.model import load_model
-from dmsg_catalog.build import checked_records
-from dmsg_catalog.reading import Columns, read_items
-from dmsg_catalog.replacing import TooManyRemoved, is_sample, preview
-from dmsg_catalog.scratch import scratch_folder
+from dmsg_catalog.build import check_latents
+from dmsg_catalog.reading import Columns, key
+from dmsg_catalog.replacing import Replacement, TooManyRemoved, read_replacement
+from dmsg_catalog.scratch import DiskFull, full_disk, scratch_folder
 from dmsg_catalog.store.versions import Store
 from dmsg_service.process import priority
 
-ERRORS = {kind.__name__: kind for kind in (TooManyRemoved, StoreError, CatalogError)}  # the narrowest first
+# The narrowest first.
+ERRORS = {kind.__name__: kind for kind in (TooManyRemoved, DiskFull, StoreError, CatalogError)}
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class BuildTask:
     models: list[str]  # where a package is for each item space being served
     latent_dim: int  # of the first
     encoder: Path | None
+    dropped: tuple[str, ...]  # the service's own --drop-column
 
 
 TASK = TypeAdapter(BuildTask)
@@ -56,25 +62,54 @@ def progress(stage: str, done: int, total: int) -> None:
 def build(task: BuildTask) -> None:
     upload, store = task.upload, Store(task.store)
     progress("reading", 0, 0)
-    with scratch_folder() as folder:
-        file = folder / upload.name
-        file.symlink_to(f"/dev/fd/{upload.descriptor}")
-        (items, report), sample = read_items(file, upload.columns), is_sample(file)
-    records = checked_records(items, task.latent_dim)
-    outlook = preview(store, records)
+    with _named(upload) as file:
+        replacement = _read(store, file, upload.columns, task.dropped)
+    check_latents(replacement.latents, task.latent_dim)
     if not upload.dry_run:
         if not upload.force:
-            outlook.refuse_a_large_loss("force=true")
-        first, *others = (load_model(path, device="cpu", encoder=task.encoder).space for path in task.models)
-        store.add(records, items.latents, first, progress, sample=sample)
-        for space in others:
-            store.open(space, outlook.version, progress, mend=True)
-    say(result={**vars(outlook), "report": report.lines(), "reading": report})
+            replacement.refuse_a_large_loss("force=true")
+        spaces = [load_model(path, device="cpu", encoder=task.encoder).space for path in task.models]
+        replacement.add_to(store, spaces, progress)
+    report = replacement.report
+    lines = {"report": report.lines(), "warnings": report.warnings()}
+    for_people = {name: list(map(_as_query, texts)) for name, texts in lines.items()}
+    say(result={**replacement.preview(), **for_people, "reading": report})
+
+
+@contextmanager
+def _named(upload: Upload) -> Iterator[Path]:
+    with scratch_folder() as folder:
+        file = folder / upload.name
+        if sys.platform == "linux":
+            file.symlink_to(f"/dev/fd/{upload.descriptor}")
+        else:  # where all who open /dev/fd share one offset
+            with open(upload.descriptor, "rb") as source, file.open("wb") as copy:
+                source.seek(0)
+                shutil.copyfileobj(source, copy)
+        yield file
+
+
+def _read(store: Store, file: Path, columns: Columns, dropped: tuple[str, ...]) -> Replacement:
+    """Naming a column that a file lacks is an error, so only a first reading tells which to drop."""
+    replacement = read_replacement(store, file, columns)
+    published = [name for name in replacement.report.attributes if key(name) in map(key, dropped)]
+    if not published:
+        return replacement
+    del replacement
+    keep = tuple(name for name in columns.keep if key(name) not in map(key, published))
+    return read_replacement(store, file, replace(columns, keep=keep, drop=(*columns.drop, *published)))
+
+
+def _as_query(message: str) -> str:
+    """The reader's remedies name options, which are query parameters here."""
+    return re.sub(r"\bthe (\w+)-column option\b", r"the \1_column option", message)
 
 
 if __name__ == "__main__":
     priority.step_back(priority.BUILDS)
     try:
-        build(TASK.validate_json(sys.stdin.buffer.read()))
+        with full_disk("the upload"):
+            build(TASK.validate_json(sys.stdin.buffer.read()))
     except CatalogError as error:
-        say(error=str(error), kind=next(name for name, kind in ERRORS.items() if isinstance(error, kind)))
+        kind = next(name for name, kind in ERRORS.items() if isinstance(error, kind))
+        say(error=_as_query(str(error)), kind=kind)

@@ -14,7 +14,7 @@ from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
 from obstore.store import S3Store
 
 from dmsg.errors import CatalogError, StoreError
-from dmsg_catalog.scratch import scratch_folder
+from dmsg_catalog.scratch import full_disk, scratch_folder
 from dmsg_catalog.store.ledger import LEDGER, Part
 
 ENDPOINTS = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
@@ -53,7 +53,8 @@ def s3_client(url: str, upload_bytes: int = 0) -> S3Store:
 @contextmanager
 def s3_errors(location: str) -> Iterator[None]:
     try:
-        yield
+        with full_disk(f"a local copy of {location}"):
+            yield
     except (BaseError, OSError, ValueError) as error:
         first_line = str(error).strip().partition("\n")[0]  # the rest is a debugging dump
         cause = "there is no such bucket" if "NoSuchBucket" in str(error) else first_line

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dmsg.errors import StoreError
+from dmsg_catalog.scratch import full_disk
 from dmsg_catalog.store.ledger import LEDGER, Part
 
 LOCK_TIMEOUT_S = 30
@@ -80,7 +81,8 @@ class Folder:
     @contextmanager
     def _errors(self) -> Iterator[None]:
         try:
-            yield
+            with full_disk(f"the store {self.location}"):
+                yield
         except OSError as error:
             raise StoreError(f"cannot use the store {self.location}: {error.strerror or error}") from error
 

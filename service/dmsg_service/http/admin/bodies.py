@@ -13,8 +13,8 @@ from pydantic import (
 )
 
 from dmsg.inference.request import SlateRequest, request_error
-from dmsg_catalog.reading import Columns
-from dmsg_catalog.replacing import Counts
+from dmsg_catalog.changes import Changes
+from dmsg_catalog.reading import Columns, ReadReport, parse_roles
 from dmsg_service.deployments.builds import State
 from dmsg_service.http.schemas import ErrorDetail
 
@@ -43,13 +43,23 @@ class UploadOptions(Waiting):
     title_column: str = Field("", description="Default: found by its name.")
     keep_column: list[str] = Field([], description="Columns to publish although they have no public role.")
     drop_column: list[str] = Field([], description="Columns to leave out.")
+    role: list[str] = Field(
+        [], description="ROLE=COLUMN, as in price=Retail. With no column, none has the role."
+    )
     encoding: str = Field("", pattern=r"^[A-Za-z0-9_-]*$", description="Of a text file. Default: detected.")
     dry_run: bool = Field(False, description="Report what the file would do, and change nothing.")
-    force: bool = Field(False, description="Go on even if over half of the active items would be removed.")
+    force: bool = Field(False, description="Go on even if over half of the active items would be lost.")
 
     def columns(self) -> Columns:
         keep, drop = tuple(self.keep_column), tuple(self.drop_column)
-        return Columns(self.id_column or None, self.title_column or None, keep, drop, self.encoding or None)
+        return Columns(
+            self.id_column or None,
+            self.title_column or None,
+            keep,
+            drop,
+            self.encoding or None,
+            parse_roles(self.role),
+        )
 
 
 class RollbackOptions(BaseModel):
@@ -139,8 +149,9 @@ class CatalogInfo(BaseModel):
 
 class FileReport(BaseModel):
     report: list[str] = Field(description="The columns taken and the rows skipped, for people.")
-    reading: dict[str, Any] = Field(description="The same, for programs.")
-    changes: Counts = Field(description="Products, against the version that was active.")
+    warnings: list[str] = Field(description="Its lines about skipped rows and guesses.")
+    reading: ReadReport = Field(description="The report for programs, with sample items.")
+    changes: Changes = Field(description="Products, against the version that was active.")
 
 
 class BuiltCatalog(CatalogInfo, FileReport):
@@ -154,6 +165,7 @@ class PreviewedCatalog(FileReport):
     version: str
     items: int
     needs_force: bool
+    loss: str | None = Field(description="Why it needs `force`.")
 
 
 class EditedCatalog(CatalogInfo):

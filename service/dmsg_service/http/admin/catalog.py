@@ -11,6 +11,7 @@ from fastapi import APIRouter, Depends, Query, Request
 from starlette.datastructures import UploadFile
 
 from dmsg.errors import CatalogError, RequestError, StoreError
+from dmsg_catalog.scratch import full_disk
 from dmsg_catalog.store.versions import Store
 from dmsg_service.errors import ApiError
 from dmsg_service.http.admin import bodies
@@ -20,7 +21,7 @@ from dmsg_service.http.guards import json_body, limited
 from dmsg_service.http.schemas import ADMIN_TOKEN, API_KEY, errors, json_request
 from dmsg_service.settings import MAX_EDIT_BODY, MB
 from dmsg_service.state import Running
-from dmsg_service.uploads.building import build_upload, disk_space, note_edits, plain_name, save
+from dmsg_service.uploads.building import build_upload, note_edits, plain_name, save
 from dmsg_service.uploads.worker import Upload
 
 FILE = {"type": "string", "format": "binary"}
@@ -87,7 +88,7 @@ async def _receive_file(request: Request, held: AsyncExitStack) -> tuple[int, st
     """The saved file's descriptor, and the name that it was sent under."""
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         return await save(request.stream(), held), ""
-    with disk_space():  # the form's parser saves a copy of its own
+    with full_disk("the upload"):  # the form's parser saves a copy of its own
         async with request.form(max_files=1, max_fields=10) as form:
             if list(form) != ["file"] or not isinstance(file := form["file"], UploadFile):
                 raise RequestError("file", "send one part, a file named `file`; options go in the query")
@@ -102,7 +103,7 @@ async def _chunks(file: UploadFile) -> AsyncIterator[bytes]:
 @router.patch(
     "/catalog/items",
     response_model=bodies.EditedCatalog,
-    responses=errors(408, 409, 413, 422, 503),
+    responses=errors(408, 409, 413, 422, 503, 507),
     openapi_extra={**ADMIN_TOKEN, **json_request(bodies.Edit)},
 )
 async def edit_items(request: Request, service: Running) -> Any:
@@ -121,7 +122,7 @@ async def edit_items(request: Request, service: Running) -> Any:
 @router.post(
     "/catalog/rollback",
     response_model=bodies.CatalogInfo,
-    responses=errors(409, 422, 503),
+    responses=errors(409, 422, 503, 507),
     openapi_extra=ADMIN_TOKEN,
 )
 async def roll_back(

@@ -23,7 +23,7 @@ from dmsg_service.settings import MB
 from dmsg_service.state import Running, Service
 
 Wait = Annotated[bodies.Waiting, Query()]
-SLOW = {202: {"model": bodies.BuildInfo}, **errors(408, 409, 413, 422, 429, 503)}
+SLOW = {202: {"model": bodies.BuildInfo}, **errors(408, 409, 413, 422, 429, 503, 507)}
 
 router = admin_router("models")
 
@@ -75,7 +75,7 @@ async def start_experiment(request: Request, service: Running, options: Wait) ->
     return await _slowly(request, options, change, _experiment)
 
 
-@router.delete("/experiment", responses=errors(409, 503), openapi_extra=ADMIN_TOKEN)
+@router.delete("/experiment", responses=errors(409, 503, 507), openapi_extra=ADMIN_TOKEN)
 async def stop_experiment(service: Running) -> bodies.StoppedExperiment:
     """Give everyone the model being served again."""
     name = service.live.current.experiment
