@@ -1,6 +1,11 @@
 """Catalog stores that release 0.1 wrote open whole."""
 
+import numpy as np
+import pytest
+
 import dmsg
+from dmsg_catalog.space import ItemSpace
+from tests.catalog.toys import contents, toy_space
 
 ITEMS = {
     "tea-1": (
@@ -40,3 +45,37 @@ def test_a_store_has_its_edits_and_its_history(released):
     store.rollback()
     first = served(released, "store")
     assert set(first) == {*ITEMS, "lamp-1"} - {"mug-1"} and first["tea-1"][1]["price"] == 6.5
+
+
+def keys_by_id(catalog):
+    return dict(zip(ITEMS, catalog.keys(catalog.rows(list(ITEMS))), strict=True))
+
+
+def test_the_old_starters_keys_are_read_as_they_are_and_outlive_a_later_model(released):
+    folder = released / "starter-store"
+    store, stored = dmsg.Store(folder), (folder / "store.json").read_bytes()
+    old = ItemSpace(store.versions()[0].space, 80, 465, embed=None)  # it could not embed anything
+    before = keys_by_id(store.open(old))
+    assert all(np.linalg.norm(key[:80]) == pytest.approx(1, abs=0.01) for key in before.values())
+    assert (folder / "store.json").read_bytes() == stored
+
+    assert contents(store.open(toy_space("later"))) == ITEMS
+    assert (folder / "store.json").read_bytes() != stored
+    np.testing.assert_equal(keys_by_id(store.open(old)), before)
+    for _ in range(2):
+        store.rollback()
+        assert contents(store.open(toy_space("later"))) == contents(store.open(old))
+    assert "lamp-1" in contents(store.open(old))
+
+
+@pytest.mark.parametrize("store", ["store", "starter-store"])
+def test_todays_starter_serves_and_edits_a_store_without_its_file(released, store):
+    (released / "shop.csv").unlink()
+    shop = dmsg.load(store=released / store)
+    assert contents(shop.catalog) == ITEMS
+    assert shop.generate("green tea", size=1).items[0].id == "tea-1"
+    versions = dmsg.Store(released / store)
+    versions.edit([{"id": "tent-1", "price": 99}], ["song-1"], shop.model.space)
+    expected = {item: record for item, record in ITEMS.items() if item != "song-1"}
+    expected["tent-1"] = (ITEMS["tent-1"][0], ITEMS["tent-1"][1] | {"price": 99})
+    assert contents(versions.open(shop.model.space)) == expected

@@ -1,20 +1,25 @@
+import resource
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
 
+from dmsg_catalog.scratch import PREFIX
 from dmsg_service.deployments import builds, live
 from dmsg_service.http import guards
 from dmsg_service.settings import MB
 from tests.servers import error_of, eventually
 
 SHOP = "Code;Label;Colour;Note\n007;Café mug;red;a\n008;Tea pot;blue;b\n"
+UPLOAD_HEAD = b"PUT /catalog HTTP/1.1\r\nAuthorization: Bearer admin-secret\r\nContent-Length: %d\r\n\r\n"
 ADMIN_ROUTES = [
     ("PUT", "/catalog"),
     ("PATCH", "/catalog/items"),
     ("POST", "/catalog/rollback"),
     ("GET", "/catalog/builds/a"),
+    *((method, path) for method in ("GET", "PUT", "DELETE") for path in ("/model", "/experiment")),
 ]
 
 
@@ -73,12 +78,13 @@ def test_an_upload_is_served_once_acknowledged_and_can_be_rolled_back(start, spo
     )
     assert (built["items"], list(built["attributes"])) == (2, ["Colour"])
     assert "Code" in "\n".join(built["report"])
-    slate = local.slate().json()
+    slate = local.slate(fill=True).json()
     assert {item["id"]: item["title"] for item in slate["items"]} == {"007": "Café mug", "008": "Tea pot"}
     assert slate["catalog"] == built["version"]
     assert not list(spool.iterdir())
 
-    assert local.admin.post("/catalog/rollback").json() == before
+    for _ in range(2):
+        assert local.admin.post("/catalog/rollback", params={"from": built["version"]}).json() == before
     assert local.slate().json()["catalog"] == before["version"]
     error_of(local.admin.post("/catalog/rollback"), 409, "cannot_roll_back")
 
@@ -93,7 +99,7 @@ def test_long_builds_are_polled_in_order_and_a_bad_file_changes_nothing(start, s
     assert (error["code"], error["request_id"]) == ("invalid_catalog", bad.headers["x-request-id"])
     assert "twice.csv" in error["message"]
     assert str(spool) not in error["message"]
-    assert local.ids() == {"x"}
+    assert local.ids(fill=True) == {"x"}
     message = error_of(local.admin.put("/catalog", content=SHOP), 422, "invalid_catalog")["message"]
     assert "title_column" in message
     error_of(local.admin.get("/catalog/builds/unknown"), 404, "not_found")
@@ -114,9 +120,8 @@ def test_a_build_that_is_killed_fails_alone_and_waiting_uploads_are_bounded(star
 
 def test_refused_uploads_leave_nothing_behind(start, spool, monkeypatch):
     local = start(max_upload_mb=1)
-    head = b"PUT /catalog HTTP/1.1\r\nAuthorization: Bearer admin-secret\r\nContent-Length: %d\r\n\r\n"
     with local.connect() as connection:
-        connection.sendall(head % (MB + 1))
+        connection.sendall(UPLOAD_HEAD % (MB + 1))
         assert connection.recv(4096).startswith(b"HTTP/1.1 413")
     error_of(local.admin.put("/catalog", content=iter([b"a" * MB, b"a"])), 413, "too_large")
     assert (
@@ -130,13 +135,92 @@ def test_refused_uploads_leave_nothing_behind(start, spool, monkeypatch):
         "bad_request",
     )
     with local.connect() as connection:  # cut short, it must not pass for a shorter catalog
-        connection.sendall(head % 100 + b"id,title\n1,Tea\n")
+        connection.sendall(UPLOAD_HEAD % 100 + b"id,title\n1,Tea\n")
     monkeypatch.setattr(guards, "STALLED", 0.1)
     with local.connect() as connection:
-        connection.sendall(head % 100 + b"id,title\n1,Tea\n")
+        connection.sendall(UPLOAD_HEAD % 100 + b"id,title\n1,Tea\n")
         assert connection.recv(4096).startswith(b"HTTP/1.1 408")
     eventually(lambda: not list(spool.iterdir()))
     assert len(local.store.versions()) == 1
+
+
+def test_a_cut_export_is_previewed_and_refused_until_it_is_forced(start, add_version):
+    local = start()
+    before = local.store.activate(add_version(local.store, "a")).version
+    local.service.live.dropped = ("Brand", "absent")  # as --drop-column sets it
+    cut = "id,title,Retail,cost,brand\na0,Tent,12,5,Acme\nnew,Lamp,3,1,Acme\nbroken,,,,\n"
+    preview = local.admin.put("/catalog?dry_run=true&role=price=Retail&wait=60", content=cut).json()
+    assert (preview["changes"], preview["needs_force"]) == ({"added": 1, "changed": 1, "removed": 19}, True)
+    columns = {column["name"]: (column["role"], column["public"]) for column in preview["reading"]["columns"]}
+    assert (columns["Retail"], columns["cost"], columns["brand"][1]) == (
+        ("price", True),
+        (None, False),
+        False,
+    )
+    assert [sample["title"] for sample in preview["reading"]["samples"]] == ["Tent", "Lamp"]
+    assert "Skipped 1 row" in preview["warnings"][0]
+    error = error_of(local.admin.put("/catalog?wait=60", content=cut), 409, "too_many_removed")
+    assert "force=true" in error["message"]
+    assert (local.store.active(), len(local.store.versions())) == (before, 2)
+    built = local.admin.put("/catalog?force=true&role=price=Retail&wait=60", content=cut).json()
+    assert built["version"] == preview["version"]
+
+
+def test_an_edit_that_is_acknowledged_during_an_upload_is_kept(start):
+    local = start()
+    with ThreadPoolExecutor(1) as pool:
+
+        def body():
+            yield b"id,title,price\ncam-01,Camera,100\n"
+            eventually(lambda: local.store.ledger().journals)
+            edit = {"upsert": [{"id": "cam-01", "price": 80}], "remove": ["x"]}
+            pool.submit(local.admin.patch, "/catalog/items", json=edit).result().raise_for_status()
+            yield b"x,Tent,50\ny,Lamp,20\n"
+
+        built = local.admin.put("/catalog?wait=60", content=body()).json()
+    assert (built["items"], built["not_applied"]) == (2, [])
+    assert local.http.get("/catalog/items/cam-01").json()["attributes"] == {"price": 80}
+
+
+@pytest.mark.parametrize("form", ["content", "files"])
+def test_an_upload_to_a_full_disk_is_a_507(start, form):
+    local, file = start(), b"a" * 2 * MB
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (MB, limits[1]))
+    try:
+        reply = local.admin.put("/catalog", **{form: file if form == "content" else {"file": file}})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    error_of(reply, 507, "no_space")
+
+
+def test_an_upload_has_no_file_for_a_kill_to_leave_and_a_start_sweeps_what_a_worker_left(start, spool):
+    (spool / f"{PREFIX}killed" / "files").mkdir(parents=True)
+    local = start()
+
+    def held_open():
+        return [file for file in Path("/proc/self/fd").iterdir() if file.resolve().parent == spool]
+
+    with local.connect() as connection:
+        connection.sendall(UPLOAD_HEAD % 100 + b"id,title\n")
+        eventually(held_open)
+        assert not list(spool.iterdir())
+    eventually(lambda: not held_open())
+
+
+def test_an_item_is_read_by_any_id_and_under_the_api_key(start):
+    local = start(api_key="key")
+    local.admin.patch(
+        "/catalog/items", json={"upsert": [{"id": "a/b é", "title": "Tent", "available": False}]}
+    )
+    item = local.http.get("/catalog/items/a%2Fb%20%C3%A9", headers={"Authorization": "Bearer key"}).json()
+    assert (item["id"], item["title"], item["available"]) == ("a/b é", "Tent", False)
+    error_of(local.http.get("/catalog/items/cam-01"), 401, "unauthorized")
+    error_of(local.admin.get("/catalog/items/absent"), 404, "not_found")
+
+
+def test_a_405_names_every_method(shared):
+    assert set(shared.admin.post("/catalog").headers["allow"].split(", ")) == {"GET", "PUT"}
 
 
 def test_an_edit_shows_in_the_very_next_slate(start, monkeypatch):

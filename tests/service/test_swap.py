@@ -5,10 +5,15 @@ import json
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from dmsg.starter import SAMPLE_CATALOG
+from dmsg_catalog.index.keys import KeyFile
+from dmsg_catalog.segment import KEYS, read_segment
+from dmsg_catalog.store.files import parts
 from loadtest import traffic
 from tests.servers import error_of, eventually, metric
 
@@ -36,7 +41,7 @@ def test_no_reply_fails_or_mixes_versions_while_they_swap(start, add_version):
         load = pool.submit(
             traffic.send,
             local.url,
-            traffic.bodies(),
+            traffic.bodies(fill=True),
             seconds=60,
             connections=4,
             stop=stop,
@@ -128,3 +133,38 @@ def test_it_serves_on_without_its_store_and_catches_up(start, add_version, tmp_p
     type(local.store)(away).activate(newer)
     away.rename(tmp_path / "store")
     eventually(lambda: served(local)["version"] == newer and served(local)["store_up"])
+
+
+def test_keys_that_are_cut_while_serving_are_a_logged_fault_that_an_upload_mends(start, monkeypatch, caplog):
+    def as_if_large(folder, listing, space):  # which reads its keys from disk at each request
+        return replace(read_segment(folder, listing, space), keys=KeyFile(folder / KEYS, space.key_dim))
+
+    monkeypatch.setattr(parts, "read_segment", as_if_large)
+    local = start()
+    version = served(local)["version"]
+    keys_file(local.store, version).write_bytes(b"cut")
+    reply = local.slate()
+    assert reply.status_code >= 500
+    assert local.store.location not in reply.text
+    eventually(lambda: local.http.get("/readyz").status_code == 503)
+    assert any(KEYS in str(getattr(record, "fields", "")) for record in caplog.records)
+
+    assert (
+        local.admin.put("/catalog?wait=90", content=SAMPLE_CATALOG.read_bytes()).json()["version"] == version
+    )
+    assert local.ids()
+    assert local.http.get("/readyz").is_success
+
+
+def test_a_damaged_ledger_is_the_servers_fault_and_a_new_store_in_its_place_is_followed(start, add_version):
+    local = start()
+    (ledger := Path(local.store.location, "store.json")).write_text("{")
+    for reply in (
+        local.admin.patch("/catalog/items", json={"remove": ["cam-01"]}),
+        local.admin.post("/catalog/rollback"),
+        local.admin.put("/catalog", content="id,title\n1,Tea\n"),
+    ):
+        assert local.store.location not in error_of(reply, 503, "store_unavailable")["message"]
+    assert local.ids()
+    ledger.unlink()
+    swap_to(local, add_version(local.store, "a"))

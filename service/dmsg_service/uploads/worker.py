@@ -4,6 +4,7 @@ In the service itself a build would hold the GIL, keep its memory, and take the 
 It reads a `BuildTask` from stdin, and writes a JSON object a line: progress, then the result or an error.
 """
 
+import os
 import re
 import shutil
 import sys
@@ -83,7 +84,7 @@ def _named(upload: Upload) -> Iterator[Path]:
         if sys.platform == "linux":
             file.symlink_to(f"/dev/fd/{upload.descriptor}")
         else:  # where all who open /dev/fd share one offset
-            with open(upload.descriptor, "rb") as source, file.open("wb") as copy:
+            with os.fdopen(upload.descriptor, "rb") as source, file.open("wb") as copy:
                 source.seek(0)
                 shutil.copyfileobj(source, copy)
         yield file

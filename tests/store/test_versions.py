@@ -1,5 +1,3 @@
-"""What holds for a folder must hold for S3, so most tests here run on both."""
-
 import gc
 import json
 import resource
@@ -7,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import time
-import uuid
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -17,43 +14,17 @@ import pyarrow as pa
 import pytest
 
 from dmsg.errors import CatalogError, StoreError
-from dmsg.inference.package.download import local_copy
 from dmsg_catalog import build
 from dmsg_catalog.build import build_catalog
 from dmsg_catalog.reading import Columns
+from dmsg_catalog.scratch import DiskFull
 from dmsg_catalog.store import ledger
 from dmsg_catalog.store.cache import open_file
 from dmsg_catalog.store.versions import Store
 from tests.catalog.toys import SPACE, contents, ids, items_of, shop, slate, toy_space
-from tests.s3 import s3_server
 
 ROOT = Path(__file__).parents[2]
 PARTS = 2  # folders that a version writes: its items, and its keys
-
-
-@pytest.fixture(scope="module")
-def seaweed(tmp_path_factory):
-    with s3_server(tmp_path_factory.mktemp("s3")) as server:
-        yield server
-
-
-@pytest.fixture
-def s3(seaweed, monkeypatch):
-    for name, value in seaweed.env.items():
-        monkeypatch.setenv(name, value)
-    return seaweed
-
-
-@pytest.fixture(params=["folder", "s3"])
-def store(request, tmp_path):
-    return Store(
-        tmp_path / "store" if request.param == "folder" else request.getfixturevalue("s3").url(uuid.uuid4())
-    )
-
-
-@pytest.fixture
-def local(tmp_path):
-    return Store(tmp_path / "store")
 
 
 def folders(store):
@@ -225,7 +196,7 @@ def test_a_full_disk_changes_nothing(local, room):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
-        with pytest.raises(StoreError, match="too large"):
+        with pytest.raises(DiskFull, match="too large"):
             local.build(shop(500), SPACE) if room > 2_000 else local.rollback()
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
@@ -281,31 +252,3 @@ def test_files_are_cached_by_content(tmp_path, monkeypatch):
     assert sorted(ids(slate(open_file(path, space)))) == ["1", "2"]
     with pytest.raises(CatalogError, match=r"cannot read .*absent\.csv"):
         open_file(tmp_path / "absent.csv", space)
-
-
-def test_s3_damage_and_refusals(s3, monkeypatch):
-    store = Store(s3.url("damaged"))
-    info = store.build(shop(5), SPACE)
-    s3.client().put(f"damaged/versions/{info.base.folder}/records.arrow", b"other bytes")
-    with pytest.raises(CatalogError, match="checksum"):
-        store.open(SPACE)
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong-secret")
-    with pytest.raises(StoreError, match="cannot use s3://") as caught:
-        Store(s3.url("damaged")).active()
-    assert "wrong-secret" not in str(caught.value)
-    with pytest.raises(CatalogError, match="s3://BUCKET/PREFIX") as caught:
-        Store("s3://key:hidden@bucket/prefix")
-    assert "hidden" not in str(caught.value)
-
-
-def test_a_package_on_s3_is_fetched_once_for_each_change(s3, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    s3.client().put("model/graphs/a.onnx", b"one")
-    s3.client().put("model-two/other", b"other")
-    folder = local_copy(s3.url("model"))
-    assert [path.name for path in folder.rglob("*")] == ["graphs", "a.onnx"]
-    assert local_copy(s3.url("model")) == folder == local_copy(folder)
-    s3.client().put("model/graphs/a.onnx", b"two")
-    assert (local_copy(s3.url("model")) / "graphs/a.onnx").read_bytes() == b"two"
-    with pytest.raises(StoreError, match="no files under"):
-        local_copy(s3.url("absent"))

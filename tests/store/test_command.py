@@ -28,14 +28,37 @@ def test_a_store_from_first_build_to_pruning(dmsg, tmp_path):
     [first] = dmsg("list", "--json")
     second = dmsg("build", path, *columns, "--keep-column", "cost", "--no-activate", "--json")
     assert (first["active"], second["active"]) == (True, False)
-    assert list(second["report"]["attributes"]) == ["[red]size", "cost"]
+    assert {"cost": True, "[red]size": False}.items() <= {
+        column["name"]: column["public"] for column in second["report"]["columns"]
+    }.items()
 
     assert second["version"] in dmsg("activate", second["version"])
     assert f"* {second['version']}" in dmsg("list")
-    assert dmsg("rollback", "--json") == first
+    for _ in range(2):
+        assert dmsg("rollback", "--from", second["version"], "--json") == first
     assert "no earlier version" in dmsg("rollback", code=1)
     assert dmsg("prune", "--keep", 0, "--json") == {"removed": [second["version"]]}
     assert "no version" in dmsg("activate", second["version"], code=1)
+
+
+def test_a_cut_export_is_previewed_and_refused_until_it_is_forced(dmsg, tmp_path):
+    path = tmp_path / "items.csv"
+    path.write_text("id,title\n1,Mug\n2,Pan\n3,Pot\n")
+    assert "3 added, 0 changed, 0 removed" in dmsg("build", path, "--dry-run")
+    assert not (tmp_path / "store").exists()
+    dmsg("build", path)
+    path.write_text("id,title\n1,Mu")
+    preview = dmsg("build", path, "--dry-run", "--json")
+    assert (preview["changes"], preview["needs_force"]) == ({"added": 0, "changed": 1, "removed": 2}, True)
+    assert "add --force" in dmsg("build", path, code=1)
+    assert len(dmsg("list", "--json")) == 1
+    assert dmsg("build", path, "--force", "--json")["version"] == preview["version"]
+
+
+def test_a_store_in_an_unknown_users_home_is_one_line():
+    result = CliRunner().invoke(main, ["catalog", "list", "--store", "~nouser/x"])
+    assert (result.exit_code, result.output.count("\n")) == (1, 1)
+    assert "unknown user" in result.output
 
 
 def test_a_bad_file_is_one_line_and_leaves_no_store(dmsg, tmp_path):
