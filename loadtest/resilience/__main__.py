@@ -5,9 +5,11 @@ from pathlib import Path
 
 import click
 
-from loadtest.resilience import crowding, overload, soak, swaps
+from dmsg.starter import SAMPLE_CATALOG, STARTER_MODEL
+from loadtest.resilience import crowding, models, overload, soak, swaps
 from loadtest.resilience.rig import Finding
 
+OTHER_MODEL = Path(__file__).parents[2] / "tests" / "released" / "0.1" / "model"
 SECONDS = click.FloatRange(1, 3600)
 rate_option = click.option("--rate", default=100, type=click.IntRange(1, 5000), help="Requests a second.")
 
@@ -35,6 +37,16 @@ def main() -> None:
 def swaps_command(count: int, large: int, activations: int, store: Path | None, rate: int) -> None:
     """Good and bad swaps under steady load, then the activation of a large version."""
     report(chain(swaps.many(count, rate), swaps.large(large, activations, rate, store)))
+
+
+@main.command("models")
+@click.option("--swaps", "count", default=50, type=click.IntRange(5, 1000), help="Every fifth is damaged.")
+@click.option("--model", default=OTHER_MODEL, type=Path, help="A package to take turns with the starter.")
+@click.option("--catalog", default=SAMPLE_CATALOG, type=Path)
+@rate_option
+def models_command(count: int, model: Path, catalog: Path, rate: int) -> None:
+    """Good and bad model swaps under steady load, with edits."""
+    report(models.run(count, rate, [STARTER_MODEL, model], catalog))
 
 
 @main.command("overload")

@@ -1,5 +1,7 @@
 """PUT /model, and experiments."""
 
+import hashlib
+import json
 import shutil
 import threading
 import weakref
@@ -8,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import dmsg
-from dmsg.inference.package.manifest import ARRAYS, read_manifest
+from dmsg.inference.package.manifest import ARRAYS, MANIFEST, read_manifest
 from dmsg_catalog.store.keys import SpaceView
 from dmsg_service.deployments.live import Live
 from dmsg_service.deployments.source import Origin
@@ -88,6 +90,16 @@ def test_a_bad_package_is_refused_and_changes_nothing(small, model, package):
     )
     assert error["field"] == "arms.1.model"
     assert (small.store.ledger(), small.slate().json()["model"]) == (before, model.version)
+
+
+@pytest.mark.parametrize("name", ["../outside", "read me.txt"])
+def test_a_manifest_cannot_name_a_file_that_the_store_could_not_list(small, package, name):
+    (package / name).write_text("")
+    manifest = json.loads((package / MANIFEST).read_text())
+    manifest["files"][name] = hashlib.sha256().hexdigest()
+    (package / MANIFEST).write_text(json.dumps(manifest))
+    error_of(small.admin.put("/model?wait=60", json={"model": str(package)}), 422, "invalid_model")
+    assert small.store.model() is None
 
 
 def test_a_replica_that_cannot_load_the_stores_model_says_so_and_still_follows_edits(small, model):

@@ -30,6 +30,8 @@ class Proxy(BaseHTTPRequestHandler):
         for name, value in reply.getheaders():
             if name.lower() not in ("transfer-encoding", "content-length"):
                 self.send_header(name, value)
+        if "ETag" not in reply.headers:  # a failure may be passed off as a success
+            self.send_header("ETag", '"none"')
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)
@@ -77,6 +79,7 @@ def test_an_upload_is_given_time_for_its_bytes(s3, proxy, monkeypatch):
             time.sleep(2.5)
         return status
 
+    Store(s3.url(uuid.uuid4())).build(shop(5), SPACE)  # a new server is slow with its first writes
     monkeypatch.setattr(bucket, "SILENCE_S", 2)
     proxy(meddle)
     assert Store(s3.url(uuid.uuid4())).build(shop(2_000), SPACE).items == 2_000

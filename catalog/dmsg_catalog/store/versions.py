@@ -1,8 +1,9 @@
 """The versioned store."""
 
+import re
 import secrets
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -10,7 +11,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from dmsg.errors import CatalogError
+from dmsg.errors import CatalogError, ModelError
 from dmsg_catalog.build import checked_records, key_chunks, version_id
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.items.records import Records
@@ -22,7 +23,7 @@ from dmsg_catalog.store.drafts import Draft
 from dmsg_catalog.store.editing import plan_edit
 from dmsg_catalog.store.files import commits, parts
 from dmsg_catalog.store.keys import SpaceView
-from dmsg_catalog.store.ledger import Ledger, Lineup, Package, Part, VersionInfo
+from dmsg_catalog.store.ledger import FILE_NAME, Ledger, Lineup, Package, Part, VersionInfo
 
 
 class Store:
@@ -222,9 +223,14 @@ class Store:
         return self._files.address(package.part)
 
     def copy_package(
-        self, folder: Path, names: Iterable[str], version: str, check: Callable[[Path], None]
+        self, folder: Path, names: Collection[str], version: str, check: Callable[[Path], None]
     ) -> Part:
         """Copy a model's files into the store. They stay once `change_lineup` has named them."""
+        for name in names:
+            if not (re.fullmatch(FILE_NAME, name) and (folder / name).is_file()):
+                raise ModelError(
+                    f"the package lists {name!r}, which is not a plainly named file in its folder"
+                )
 
         def fill(copy: Path) -> None:
             for name in names:
