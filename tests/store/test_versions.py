@@ -228,7 +228,7 @@ def test_a_catalog_is_freed_with_its_last_reference(local):
         gc.enable()
 
 
-def test_files_are_cached_by_content(tmp_path, monkeypatch):
+def test_files_are_cached_by_content(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(ledger, "KEEP_BUILDS", 2)
     embedded, path = [], tmp_path / "items.csv"
@@ -242,8 +242,14 @@ def test_files_are_cached_by_content(tmp_path, monkeypatch):
     path.write_text("id,title\n1,Cup\n2,Pot\n")
     assert contents(open_file(path, space))["2"][0] == "Pot"
     assert embedded == ["Mug", "Pan", "Cup", "Wok", "Pot"]
-    [cache] = (tmp_path / "cache").glob("*/catalogs")
+    [cache] = (tmp_path / "cache").glob("*/catalogs-*")
     assert len(folders(Store(cache))) == 2 * PARTS
+
+    path.write_text("id,title,price\n1,Cup,2\n2,Pot,3\n3,,4\n")
+    for _ in range(2):  # read, then found in the cache
+        caplog.clear()
+        open_file(path, space)
+        assert "Skipped 1 row" in caplog.text
 
     (cache / "store.json").write_text("{")
     assert len(open_file(path, space)) == 2

@@ -26,9 +26,9 @@ def open_file(
 ) -> Catalog:
     """A file's catalog. The cache is a store, so it is bounded, and only changed items are embedded again."""
     path = Path(path).expanduser()
-    store = Store(user_cache_path("dmsg") / "catalogs")
+    store = Store(user_cache_path("dmsg") / f"catalogs-{READER_VERSION}")  # other releases may be installed
     content = fingerprint(path, columns)
-    source = f"{content}-{space.id}-{READER_VERSION}"
+    source = f"{content}-{space.id}"
     with suppress(CatalogError):
         for info in store.versions():
             if info.source == source:

@@ -123,7 +123,7 @@ def _experiment(serving: Deployment) -> bodies.ExperimentInfo:
         bodies.ArmInfo(
             name=plan.name,
             share=plan.share,
-            model=bodies.SEARCH if plan.search else plan.package and plan.package.copied_from,
+            model=plan.package.copied_from if plan.package else bodies.SEARCH if plan.search else None,
             version=arm.model.version,
             defaults=plan.defaults,
         )
