@@ -3,8 +3,11 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from dmsg import load
 from dmsg.cli import main
 from loadtest import scale
+from tests.catalog.toys import contents
+from tests.front.test_manual import ROOT, blocks
 
 
 @pytest.fixture
@@ -53,6 +56,22 @@ def test_a_cut_export_is_previewed_and_refused_until_it_is_forced(dmsg, tmp_path
     assert "add --force" in dmsg("build", path, code=1)
     assert len(dmsg("list", "--json")) == 1
     assert dmsg("build", path, "--force", "--json")["version"] == preview["version"]
+
+
+def test_the_manuals_edit_and_repair_work(dmsg, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (path := tmp_path / "items.csv").write_text("id,title,price\nmug-1,Mug,5\npan-7,Pan,9\n")
+    built = dmsg("build", path, "--json")["version"]
+    [example] = blocks(ROOT / "docs/catalogs.md", "python")
+    exec(example.replace('"catalogs"', '"store"'), {})
+    [keys] = tmp_path.glob(f"store/versions/{built}-*/keys.f16")
+    keys.write_bytes(b"cut")
+    dmsg("build", path)
+    dmsg("rollback")
+    assert contents(load(store="store").catalog) == {
+        "mug-1": ("Mug", {"price": 9.5}),
+        "mug-2": ("Enamel mug", {"brand": "Acme"}),
+    }
 
 
 def test_a_store_in_an_unknown_users_home_is_one_line():

@@ -52,10 +52,10 @@ def start_experiment(
     for number, (plan, location) in enumerate(arms):
         if location and location not in candidates:
             candidates[location] = _try(live, location, f"arms.{number}.model", progress)
+        tried = candidates[location] if location else live.current
         try:
-            generate_one(
-                live.current.model, live.current.catalog, SlateRequest(prompt="trial", **plan.defaults)
-            )
+            trial = SlateRequest(prompt="trial", **plan.defaults)
+            generate_one(tried.model, tried.catalog, trial, search_only=plan.search)
         except RequestError as error:
             raise RequestError(f"arms.{number}.defaults.{error.field}", error.cause) from None
 
