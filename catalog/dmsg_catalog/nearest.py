@@ -6,8 +6,6 @@ from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.index.exact import highest
 from dmsg_catalog.space import Floats, Mask, Rows
 
-SPARE = 8  # rows found beyond the count, since an index's rounding may swap near ties
-
 
 def nearest(catalog: Catalog, queries: Floats, count: int, mask: Mask | None) -> tuple[Rows, Floats]:
     """Ascending rows in `mask`, among them the best `count` for each query, and their keys.
@@ -15,7 +13,7 @@ def nearest(catalog: Catalog, queries: Floats, count: int, mask: Mask | None) ->
     `queries` is (queries, key width). A mask of None stands for every live row. In a large catalog the
     search is approximate: it finds nearly all of the very best rows, and fewer of those near the count.
     """
-    queries, count = np.asarray(queries, np.float32), count + SPARE
+    queries = np.asarray(queries, np.float32)
     mask = catalog.alive if mask is None else mask
     found, start = [], 0
     for segment in catalog.segments:
@@ -24,7 +22,7 @@ def nearest(catalog: Catalog, queries: Floats, count: int, mask: Mask | None) ->
         start += len(segment)
     rows = distinct(np.concatenate(found))
     keys = catalog.keys(rows)
-    if len(rows) <= count * len(queries):
+    if len(rows) <= count:
         return rows, keys
     kept = distinct(highest(queries @ keys.T, count).ravel())
     return rows[kept], keys[kept]

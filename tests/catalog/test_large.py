@@ -21,7 +21,7 @@ from dmsg.errors import DmsgError
 from dmsg_catalog.index import gpu
 from dmsg_catalog.index.approximate import CELLS, read_index
 from dmsg_catalog.index.exact import EXACT_LIMIT
-from dmsg_catalog.nearest import SPARE, nearest
+from dmsg_catalog.nearest import nearest
 from dmsg_catalog.space import unit
 from dmsg_catalog.store.versions import Store
 from tests.catalog.toys import KEY, SPACE, shop
@@ -138,7 +138,7 @@ def test_a_query_that_leans_on_popularity_finds_the_popular(built):
 def test_a_mask_holds_and_a_narrow_one_still_fills_the_count(catalog, count, eligible):
     mask = np.random.default_rng(0).permutation(COUNT) < eligible
     rows, keys = nearest(catalog, queries(1), count, mask)
-    assert min(count, eligible) <= len(rows) <= 2 * (count + SPARE)
+    assert min(count, eligible) <= len(rows) <= 2 * count
     assert mask[rows].all() and (np.diff(rows) > 0).all()
     assert np.array_equal(keys, catalog.keys(rows))
 

@@ -1,17 +1,16 @@
-"""Exact search: every key is scored, in int8."""
+"""Exact search: every key is scored roughly, and the caller scores the best of them again in float."""
 
 from dataclasses import dataclass
 from functools import cache
 
-import numkong
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from dmsg_catalog.index.nibbles import Nibbles
 from dmsg_catalog.space import Floats, KeyLayout, Mask, Rows
 
 EXACT_LIMIT = 30_000  # items; beyond it a scan costs more than a search of the approximate index
-LARGEST_CODE = 127
-TINY = np.float32(1e-12)  # stands in for a scale of zero
+LEAST_SPARE, SPARE_SHARE = 24, 0.5  # rows found beyond the count, since rough scores swap near ties
 DEPTH = 24  # candidates for each slot in a first search, beyond the number of slots
 
 
@@ -28,10 +27,7 @@ def everything(rows: Rows, slots: int) -> Shortlist:
 
 
 class ExactIndex:
-    """One pass over the codes serves all the queries, without the GIL, and gives the same sums on any CPU.
-
-    Popularity stays in float: a query may weigh it far above any other number of the key.
-    """
+    """Popularity stays in float: a query may weigh it far above any other number of the key."""
 
     name = "exact"
     recall = 1.0
@@ -39,27 +35,22 @@ class ExactIndex:
     def __init__(self, keys: Floats, latent_dim: int) -> None:
         one_blas_thread()
         self._keys = keys
-        self._layout = KeyLayout(latent_dim, keys.shape[1])
-        self._popularity = keys[:, self._layout.popularity].T.copy()  # (1, n)
-        self._coded = slice(self._layout.latent.start, self._layout.text.stop)
-        vectors = keys[:, self._coded]
-        self._scales = np.abs(vectors).max(axis=0, initial=TINY) / LARGEST_CODE  # of each dimension
-        self._codes = (
-            numkong.dots_pack(np.rint(vectors / self._scales).astype(np.int8)) if len(keys) else None
-        )
+        self._layout = layout = KeyLayout(latent_dim, keys.shape[1])
+        self._popularity = keys[:, layout.popularity].T.copy()  # (1, n)
+        parts = (part for part in (layout.latent, layout.text) if keys[:, part].size)
+        self._parts = [(part, Nibbles(keys[:, part])) for part in parts]
 
     def scores(self, queries: Floats) -> Floats:
-        """(queries, n). Rounding to int8 moves a score by about a hundredth of the scores' spread."""
-        scaled = queries[:, self._coded] * self._scales
-        steps = np.abs(scaled).max(axis=1, keepdims=True, initial=TINY) / LARGEST_CODE
-        assert self._codes is not None
-        sums = numkong.dots_packed(np.rint(scaled / steps).astype(np.int8), self._codes)
-        scores: Floats = np.multiply(np.asarray(sums), steps, dtype=np.float32)
-        scores += queries[:, self._layout.popularity] * self._popularity
+        """(queries, n), roughly. A part of the keys to which no query gives weight is not read."""
+        scores: Floats = queries[:, self._layout.popularity] * self._popularity
+        for part, codes in self._parts:
+            if queries[:, part].any():
+                scores += codes.products(queries[:, part])
         return scores
 
     def best(self, queries: Floats, count: int, mask: Mask | None) -> Rows:
-        """The `count` rows in `mask` that score highest for each query, in no order and with repeats."""
+        """Rows in `mask`, in no order and with repeats, among which are each query's best `count`."""
+        count += max(LEAST_SPARE, round(SPARE_SHARE * count))
         rows = np.arange(self._popularity.size) if mask is None else np.flatnonzero(mask)
         if len(rows) <= count:
             return rows
