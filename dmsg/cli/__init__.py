@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from dmsg.errors import DmsgError
+from dmsg.errors import CatalogError, DataError, DmsgError
 
 COMMANDS = ("serve", "generate", "catalog", "data", "train", "export", "evaluate", "report", "fetch-encoder")
 EXTRA_MODULES = (
@@ -30,6 +30,10 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly on this one
+        except (CatalogError, DataError) as error:
+            from dmsg_catalog.reading import with_flags
+
+            raise click.ClickException(with_flags(str(error))) from error
         except (DmsgError, OSError) as error:
             raise click.ClickException(str(error)) from error
         except ModuleNotFoundError as error:

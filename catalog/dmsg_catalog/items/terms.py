@@ -14,6 +14,8 @@ CREDITS = ("artist", "author")
 
 def parts(role: str | None, value: str) -> list[str]:
     """The names within a value, as it spells them."""
+    if role == "author":
+        value = value.replace("/", ";")  # not for artists, such as AC/DC
     if role in CREDITS:
         members = (member if "(" in member else member.rstrip(")]") for member in _JOINT.split(value))
         return [member.strip() for member in members if member.strip()] or [value]

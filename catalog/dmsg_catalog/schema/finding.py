@@ -9,6 +9,7 @@ import pyarrow as pa
 from dmsg_catalog.items.arrow import to_arrow
 from dmsg_catalog.items.schema import Schema
 from dmsg_catalog.schema import names
+from dmsg_catalog.schema.descriptive import OPTIONS
 
 SAMPLE = 200  # values of a column that are looked at, spread over its length
 _WORD = r"[^\W\d_]"
@@ -27,6 +28,7 @@ _VALUES = {
     "tags": _WORD,
     "description": _WORD,
     "colour": _WORD,
+    "size": r"^(?!\d{5,}$)",  # not a file's bytes
     "gender": _WORD,
     "author": _WORD,
     "image": r"(?i)^\W*(https?:)?//|\.(jpe?g|png|gif|webp|avif|svg)\b",
@@ -52,12 +54,18 @@ def fits(role: str, column: pa.Array) -> bool:
     return bool(fitting) and len(fitting) * 2 >= len(values)
 
 
-def find_roles(columns: Mapping[str, pa.Array], given: Mapping[str, str]) -> dict[str, str]:
-    """The column for each attribute role. `given` settles some; there, "" means that the role has none."""
+def find_roles(
+    columns: Mapping[str, pa.Array], given: Mapping[str, str], preferred: Mapping[str, str] | None = None
+) -> dict[str, str]:
+    """The column for each attribute role. `given` settles some; there, "" means that the role has none.
+
+    A `preferred` column comes before the usual names, if it fits.
+    """
     roles = {role: name for role, name in given.items() if name}
     for role in names.ROLE_NAMES:
         if role not in given:
-            free = [name for name in names.named_for(role, columns) if name not in roles.values()]
+            named = [(preferred or {}).get(role, ""), *names.named_for(role, columns)]
+            free = [name for name in named if name in columns and name not in roles.values()]
             fitting = [name for name in free if fits(role, columns[name])]
             filled = {name: len(columns[name]) - columns[name].null_count for name in fitting}
             # A well-named column that is nearly empty gives way to a fuller one.
@@ -67,7 +75,7 @@ def find_roles(columns: Mapping[str, pa.Array], given: Mapping[str, str]) -> dic
 
 def option_names(columns: Mapping[str, pa.Array], roles: Mapping[str, str]) -> list[str]:
     chosen = [roles[role] for role in ("colour", "size") if role in roles]
-    return chosen + [name for name in columns if names.OPTIONS.fullmatch(names.meaning(name))]
+    return chosen + [name for name in columns if OPTIONS.fullmatch(names.meaning(name))]
 
 
 def inferred_schema(attributes: Mapping[str, pa.Array]) -> Schema:

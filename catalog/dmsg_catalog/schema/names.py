@@ -14,7 +14,7 @@ def ranks(*patterns: str) -> Ranks:
     return [re.compile(pattern) for pattern in patterns]
 
 
-_THING = "(item|product|produit|producto|produkt|article|artikel|listing|entity|track|song)"
+_THING = "(item|product|prod|produit|producto|produkt|article|artikel|listing|entity|track|song)"
 TITLES = ranks(
     "title",
     f"{_THING} ?(title|name)|post title",
@@ -33,7 +33,7 @@ LAST_TITLES = ranks(
 IDS = ranks(
     "(g )?id|object ?id",
     "seller ?sku",
-    f"({_THING}|book|movie) ?id|persistent id|identifier|uuid|guid",
+    f"({_THING}|book|movie|film|show|game|app|recipe) ?id|persistent id|identifier|uuid|guid",
     "(spotify )?track uri|spotify (track )?(id|uri)|uri|release ?id",
     "(url )?handle|handle ?id",
 )
@@ -57,43 +57,53 @@ GROUPS = ranks(
 )
 
 _CURRENCY = "usd|eur|gbp|cad|aud|nzd|chf|jpy|cny|inr|brl|mxn|sek|nok|dkk|pln|czk"
-_UNIT = "k?g|grams|lbs?|oz|[cm]?m|in|inches|ft|m?l|ms|s|secs?|seconds|mins?|minutes|hours|w|v|gb|tb|mah|kcal"
+_UNIT = (
+    "k?g|grams|lbs?|oz|[cm]?m|in|inches|ft|m?l|ms|s|secs?|seconds|mins?|minutes|hours"
+    "|w|v|gb|tb|mah|kcal|months|years|hz"
+)
 _LANGUAGE = "en|de|fr|es|it|nl|pl|pt|sv|da|cs|ja|zh|english"
 _TAX = "(with |inc |incl |including |ex |excl |excluding )(vat|tax)|tax (included|excluded)|gross|brutto"
-_HARMLESS = f"{_CURRENCY}|{_UNIT}|{_LANGUAGE}|{_TAX}|html|x y z|required|optional|non editable"
+_HARMLESS = f"{_CURRENCY}|{_UNIT}|{_LANGUAGE}|{_TAX}|html|x y z|0 1|y n|yes no|required|optional|non editable"
 _OWNER = (
     "g|google shopping|product|item|variants?|track|song|book|movie|film|recipe|fields|attributes?|details"
-    "|specs|specifications|properties|options|dimensions|audio features|node|main|primary"
+    "|specs|specifications|properties|options|dimensions|audio features|node|main|primary|hosted"
 )
 _PREFIX = re.compile(rf"^(({_OWNER}) )+")
-_SUFFIX = re.compile(rf"( ({_HARMLESS}|names?|values?|amount|text))+$")
+_SUFFIX = re.compile(rf"(?<!listed)(?<!made)( ({_HARMLESS}|names?|values?|amount|text))+$")
 
-# The roles of attributes. Unlike the patterns above, these and DESCRIPTIVE match a name's `meaning`.
+_SALE_PRICE = "(sale|special|offer|promo|discount(ed)?) price"
+
+# The roles of attributes. Unlike the patterns above, these match a name's `meaning`.
 ROLE_NAMES = {
     "price": ranks(
         "price|current price|preis|prix|precio|prezzo|preco|prijs|pris|cena|цена|価格|价格|가격",
         "(regular|selling|sell|sales|final|actual|shop|start|our) price|verkaufspreis|vk( preis)?"
         "|prix (ttc|de vente)|pvp|prices? (regular|current)",
         "(list|retail|unit) ?price",
-        "(sale|special|offer|discount(ed)?) price",
+        _SALE_PRICE,
     ),
-    "sale_price": ranks("(sale|special|offer|discounted) price"),
+    "sale_price": ranks(_SALE_PRICE),
     "sku": ranks("sku|(seller|code) sku|stock ?code"),
     "category": ranks(
-        "type",
-        "categor(y|ies)( path| tree)?|kategorien?|categorias?|kategoria|категория|catégorie|categorie",
-        "genres?|artist genres|listed in",
-        "(master|google product|fb product) category|department|collections?|section|aisle|kind|cuisine",
+        "categor(y|ies)( path| tree| (level |l)?1)?|kategorien?|categorias?|kategoria|категория|categorie"
+        "|warengruppe",
+        "(artist |playlist )?genres?|listed in",
+        "(article )?type|sub ?category|aisle",
+        "master category|department|dept|collections?|section|cuisine|group|family",
+        "(google product|fb product) category",
     ),
     "brand": ranks(
         "brands?|marke|marque|marca|merk|marka|бренд", "vendor|manufacturer|hersteller|make|maker|designer"
     ),
     "tags": ranks("tags?", "keywords|search keywords|moods?|themes|subjects|topics"),
     "description": ranks(
-        "description|body|beschreibung|descripcion|descrizione|descricao|opis|popis|omschrijving|описание",
+        "description|(detail )?desc|body|beschreibung"
+        "|descripcion|descrizione|descricao|opis|popis|omschrijving|описание",
         "(short|long|full) ?description|summary|overview|synopsis|plot|abstract|about|blurb|excerpt",
     ),
-    "colour": ranks("(base )?colou?rs?|farbe|couleur|colore|cor|kleur|kolor|barva|farg|цвет"),
+    "colour": ranks(
+        "(base )?colou?rs?( group| family)?|farbe|couleur|colore|cor|kleur|kolor|barva|farg|цвет"
+    ),
     "size": ranks("sizes?|grosse|groesse|taille|talla|taglia|maat|rozmiar|velikost|размер"),
     "gender": ranks("gender|sex|geschlecht"),
     "image": ranks(
@@ -101,7 +111,7 @@ ROLE_NAMES = {
         "(thumbnail|cover|poster|artwork|album images?|small image)( image| art)?( url| link)?|image ?1",
     ),
     "link": ranks(
-        "link|url|permalink|href|page url|web url|online store url|external urls? spotify", "url key"
+        "link|url|permalink|href|page url|web url|online store url|external urls? spotify", "url key|page"
     ),
     "artist": ranks(
         "artists?", "performers?|interpret|kunstler|artiste|artista|singers?|band", "album artists?"
@@ -110,7 +120,7 @@ ROLE_NAMES = {
     "album": ranks("album( title)?"),
     "year": ranks(
         "year|jahr|annee|ano|anno|rok|год",
-        "(album |album release |release |(original )?publication |published |start |model )year"
+        "(album |album release |released? |(original )?publication |published |start |model )year"
         "|year (published|released|of (release|publication))|released|vintage",
     ),
     "date": ranks(
@@ -118,32 +128,15 @@ ROLE_NAMES = {
         "date|datum|(date )?added|added at|published at|created( at)?|launch date",
     ),
 }
-# Columns with no role that say what a thing is. They join its text.
-TELLING = re.compile("sub ?categor(y|ies)|sub ?genres?|genres?|article type|moods?|styles?|materials?|fabric")
-# Columns with no role that a shop or a library shows to anyone.
-DESCRIPTIVE = re.compile(
-    f"{TELLING.pattern}|subtitle|original title|series|edition|format|binding|publisher|(record )?label"
-    "|composer|directors?|cast|actors|narrator|languages?( code)?|country( of origin)?|origin|region"
-    "|pattern|fit|finish|shape|scent|flavou?r|occasion|season|usage|age( group| range| rating)?|audience"
-    "|condition|model( number)?|features|highlights?|ingredients|allergens|diet(ary)?|tasting notes|care"
-    "|vegan|vegetarian|organic|gluten free|waterproof|handmade|abv|grape|variety|roast|calories|servings"
-    "|level|difficulty|platform|compatibility|warranty|capacity|volume|power|voltage|wattage|battery life"
-    "|(internal )?storage|memory|ram|screen size|resolution|processor|pack size|room|sport|activity"
-    "|(net |shipping )?weight( unit)?|grams|gewicht|poids|width|height|length|depth|diameter|dimensions"
-    "|((average|avg|star|user|imdb|content) )?ratings?( rate| average)?|stars|vote (average|count)"
-    "|(ratings?|reviews?) count|(number of|num) (ratings|reviews|pages)|pages|page count|popularity"
-    "|duration|run ?time|(total|prep|cook) time|time|minutes|tempo|bpm|key|mode|time signature|explicit"
-    "|energy|danceability|valence|loudness|acousticness|instrumentalness|liveness|speechiness|decade"
-    "|(disc )?number|preview url|isrc|barcode|ean(13)?|upc( ean)?|gtin|isbn ?(10|13)?|asin|mpn"
-    "|(compare at|was|original|old) price|msrp|rrp|uvp|currency( code)?|(is )?(new|featured|(on )?sale)"
-    "|bestseller|free shipping|(shipping|delivery) (cost|time)|additional image link|image alt|option ?\\d"
-)
-OPTIONS = re.compile(r"option ?\d|materials?|pattern|styles?|finish|scent|flavou?r|format|capacity|storage")
 PROSE = re.compile(r"description|beschreibung|\b(body|html|content|excerpt|summary|lyrics)\b")
 VARYING = re.compile(r"option ?\d|option value \d|colou?r|size|variant id")
 # What one variant never takes from another.
 OWN = re.compile("barcode|ean|upc|gtin|mpn|(compare at|sale) price")
 LISTS = re.compile(r"\b(tags|genres|categories|keywords|collections|moods|materials|themes|subjects|ids)$")
+# These are lists only where some cell holds several values.
+MAY_BE_LISTS = re.compile(
+    "genre|collection|listed in|mood|diet(ary)?|allergens|labels|platforms|cast|actors|directors|languages"
+)
 ALWAYS_TEXT = re.compile(
     r"\b(sku|barcode|ean\d*|upc|gtin|isbn\d*|asin\d*|mpn|zip|postcode|postal code|phone|version"
     r"|name|title|artist|album|brand|vendor)$"
@@ -152,7 +145,8 @@ ALWAYS_TEXT = re.compile(
 # Words that make "... name" and "... id" describe something other than the item.
 _OTHER = re.compile(
     r"\b(album|artists?|attribute\d*|author|billing|brand|buyer|category|channel|collection|colou?r|contact"
-    r"|customer|download|file|first|genre|group|image|internal|label|language|last|manufacturer|meta"
+    r"|customer|department|download|file|first|genre|group|image|internal|label|language|last"
+    r"|manufacturer|meta"
     r"|option\d*|owner|page|parent|playlist|seller|seo|shipping|shop|store|supplier|tax|type|user|vendor"
     r"|youtube)\b"
 )

@@ -23,6 +23,8 @@ class Platform:
     product_kind: str = "product"
     variant_kinds: Keys = ()
     children: Keys = ()  # a product's list of variants, as "sku=a,size=S|sku=b,size=M"
+    hidden_if_blank: Keys = ()
+    category_root: str = ""  # begins every category path, and is not shown to shoppers
     translation: Keys = ()  # filled in a row that repeats an item for another store
     packed: Keys = ()  # attributes, as "name=value,name=value"
     packed_options: Keys = ()  # a variant's options, in one cell
@@ -34,7 +36,9 @@ PLATFORMS = (
     Platform(
         "Shopify",
         (("handle", "url handle"), ("option1 value", "option1", "variant price", "variant sku", "body html")),
+        roles={"category": ("type", "product type"), "link": ("handle",)},
         groups_titles=False,
+        hidden_if_blank=("published at",),
         variant_image=("variant image", "variant image url", "featured image src"),
     ),
     Platform(
@@ -46,6 +50,7 @@ PLATFORMS = (
         "Magento",
         (("sku",), ("product online", "configurable variations", "additional attributes", "store view code")),
         children=("configurable variations",),
+        category_root="Default Category",
         translation=("store view code",),
         packed=("additional attributes",),
     ),
@@ -67,6 +72,17 @@ PLATFORMS = (
         variant_kinds=("sku",),
         packed_options=("product name",),
         option_pattern=r"\[\w+\]([^=]+)=([^,:]+)",
+    ),
+    Platform(
+        "Wix",
+        (("handle id",), ("field type",)),
+        row_kind=("field type",),
+        variant_kinds=("variant",),
+    ),
+    Platform(
+        "Square",
+        (("token",), ("item name",), ("variation name",)),
+        roles={"id": ("token",)},
     ),
     Platform(
         "Odoo",

@@ -10,11 +10,13 @@ _YES = "true|wahr|vrai|verdadero|yes|ja|oui|si|y|t|x|1|on"
 _GONE = (
     "draft|archived?|inactive|disabled|hidden|private|unlisted|unpublished|pending|trash|deleted|removed|paused"
     "|discontinued|retired|expired|offline|sold|soldout|outofstock|oos|nostock|notinstock|outofprint"
-    "|(currently|temporarily)?(unavailable|outofstock)|not(available|forsale|visible|published|active)"
+    "|(currently|temporarily)?(unavailable|outofstock|soldout|discontinued)\\w*|nolongeravailable|comingsoon"
+    "|not(available|forsale|visible|published|active)"
     "|ausverkauft|nichtlieferbar|nichtverfügbar|épuisé|rupturedestock|agotado|esaurito|uitverkocht"
 )
 _THERE = (
     "active|publish(ed)?|enabled|live|online|public|visible|catalog|search|catalogsearch|instock|lowstock"
+    "|unlimited"
     "|available(fororder)?|(on)?backorder|preorder|limited(availability)?|forsale|notvisibleindividually"
 )
 
@@ -30,7 +32,8 @@ class State:
 
 
 IN_STOCK = State(
-    "(is )?in ?stock|availability|(stock|inventory|availability) status|(is )?available( for sale)?",
+    "(is )?in ?stock|availability|(stock|inventory|availability) status|(is )?available( for sale)?"
+    "|lieferbar|verfugbar(keit)?|disponible|disponibilite|op voorraad",
     f"{_NO}|{_GONE}",
     is_stock=True,
 )
@@ -43,7 +46,7 @@ STATES = (
     State(
         "(is )?(visible|active|enabled|listed|live|playable)|aktiv|visibility( in catalog)?"
         "|(post|listing) status|catalog visibility|allow purchases"
-        "|purchasable|for sale|can be sold|sale ok|state",
+        "|purchasable|for sale|can be sold|sale ok|sellable|(square )?online (item )?visibility|state",
         f"{_NO}|{_GONE}",
     ),
     State("(is )?(hidden|draft|archived|deleted|disabled|discontinued)|pause", f"{_YES}|ads|all"),
@@ -52,7 +55,7 @@ ONLY_AS_A_VARIANT = "notvisibleindividually"
 COUNTS = re.compile(
     "((current|total) )?(stock|inventory)( (qty|quantity|level|count|on hand))?|(lager)?bestand|on hand"
     "|(qty|quantity|units)( (on hand|available|in stock|to sell on facebook))?|(is )?in ?stock|available"
-    "|(available|stock) (qty|quantity|stock)"
+    "|(available|stock) (qty|quantity|stock)|current quantity .+|stock on hand|(stock|inventory) available"
 )
 EXPIRY = re.compile("expiration date")
 # Columns that make a count of nought no bar to a sale, and the values that do so. "" is a blank cell.
@@ -80,5 +83,9 @@ def is_count(value: object) -> bool:
     return bool(re.fullmatch(r"-?\d[\d.,]*", plain(value)))
 
 
+def is_no(value: object) -> bool:
+    return bool(re.fullmatch(_NO, plain(value)))
+
+
 def is_none_left(value: object) -> bool:
-    return bool(re.fullmatch(r"-[\d.,]+|[0.,]+", plain(value)))
+    return bool(re.fullmatch(r"-[\d.,]+|[0.,]+", plain(value))) or IN_STOCK.says_off(value)

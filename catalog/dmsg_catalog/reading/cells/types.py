@@ -80,7 +80,8 @@ def typed_columns(
     readings = [_readings(cells, notes, exact=cells.name in exact) for cells in others]
     marks = {next(iter(found)) for found in readings if len(found) == 1}
     for cells, found in zip(others, readings, strict=True):
-        typed[cells.name] = _convert(cells, found, marks, separator, notes).take(cells.places)
+        told = [] if cells.name in exact else notes  # sizes such as "165mm" are meant as text
+        typed[cells.name] = _convert(cells, found, marks, separator, told).take(cells.places)
     return {name: typed[name] for name in columns if typed[name].null_count < len(typed[name])}
 
 
@@ -97,6 +98,8 @@ def as_list(name: str, role: str | None, column: pa.Array) -> pa.Array:
 
 
 def _distinct(name: str, role: str | None, column: pa.Array, notes: list[str]) -> _Cells:
+    if role == "year":
+        column = without(column, matches(column, "^0$"))  # how databases say that it is unknown
     coded = column.dictionary_encode()
     if role == "description" or names.PROSE.search(names.key(name)):
         values, _ = shortened(tidy(without_markup(coded.dictionary)), MAX_PROSE)
@@ -142,10 +145,12 @@ def _convert(
     elif (truths := booleans(text)) is not None:
         return truths
     elif len(dates := date_readings(text)) == 1:
+        if strays := dates[0].count(None) - text.null_count:
+            notes.append(f"Values of {show(cells.name)} that are no date were left empty: {strays:,}.")
         return pa.array(dates[0], text.type)
     else:
         cause = "its dates may have the day or the month first" if dates else why_not_numbers(text)
-    if cause and cells.role not in ("size", "availability"):
+    if cause and cells.role != "availability":
         notes.append(f"{show(cells.name)} stays text, with no range filter: {cause}.")
     return text
 
@@ -153,6 +158,7 @@ def _convert(
 def _first_address(column: pa.Array) -> pa.Array:
     """Of a cell that lists several pictures or links."""
     first = pc.replace_substring_regex(joined(column), r"(?s)(,\s|[,;|\s]\s*https?://).*", "")
+    first = pc.replace_substring_regex(first, r"(?is)(\.(jpe?g|png|webp))[,;|].*", r"\1")
     first = pc.replace_substring_regex(first, r"""^\[["']|["']\]?$""", "")
     return without(first, matches(first, r"^(\[\])?$"))
 
@@ -168,11 +174,9 @@ def _as_lists(name: str, role: str | None, column: pa.Array) -> pa.Array | None:
                 [str(v) for v in _literal(cell) if v is not None] for cell in coded.dictionary.to_pylist()
             ]
             return pa.array(lists, pa.large_list(pa.large_string())).take(coded.indices)
-    if (
-        role != "tags"
-        and not (role == "sku" and matches(column, ",").true_count)
-        and not names.LISTS.search(names.key(name))
-    ):
+    may_be = role == "sku" or names.MAY_BE_LISTS.fullmatch(names.meaning(name))
+    is_plural = role == "tags" or names.LISTS.search(names.key(name))
+    if not is_plural and not (may_be and matches(column, "," if role == "sku" else "[,;|]").true_count):
         return None
     text = tidy(column)
     mark = next((mark for mark in "|;" if pc.match_substring(text, mark).true_count), ",")

@@ -1,6 +1,5 @@
 """Numbers, booleans and dates in text."""
 
-from contextlib import suppress
 from datetime import datetime
 
 import pyarrow as pa
@@ -20,7 +19,11 @@ _NUMBERS = {
     r"|^-?\d\.\d+[eE]\d+$",
     ",": r"^-?(0|[1-9]\d*|[1-9]\d{0,2}([. ]\d{3})+)(,\d+)?([eE][-+]\d+)?$",
 }
-_DATE = r"^(\d\d?[-/. ](\d\d?|[A-Za-z]+)[-/. ]\d{4}|\d{4}/\d\d?/\d\d?|[A-Za-z]+ \d\d?, \d{4})$"
+STRAY_DATES = 0.02  # the share of a column's distinct values that may be no date
+_DATE = (
+    r"^(?P<day>\d\d?[-/. ](?:\d\d?|[A-Za-z]+)[-/. ]\d{4}|\d{4}/\d\d?/\d\d?|[A-Za-z]+ \d\d?, \d{4})"
+    r",?(?P<clock>(?: \d\d?:\d\d.*)?)$"
+)
 _DATE_FORMATS = (
     "%d/%m/%Y",
     "%m/%d/%Y",
@@ -126,16 +129,35 @@ def why_not_numbers(text: pa.Array) -> str | None:
 
 
 def date_readings(text: pa.Array) -> list[list[str | None]]:
-    """The values as ISO dates, under each order that fits them all: 01/02/2024 fits two."""
+    """The values as ISO dates, under each order that fits most of them: 01/02/2024 fits two."""
+    spare = int(len(text) * STRAY_DATES)
+    if pc.match_substring_regex(text, _DATE).false_count > spare or text.null_count == len(text):
+        return []
+    days = pc.extract_regex(text, _DATE)
+    day, clock = (without(days.field(part), days.is_null()) for part in ("day", "clock"))
+    coded = day.dictionary_encode()
     readings: list[list[str | None]] = []
-    if _all(text, _DATE):
-        values = text.to_pylist()
-        for form in _DATE_FORMATS:
-            with suppress(ValueError):
-                dates = [value and datetime.strptime(value, form).date().isoformat() for value in values]
-                if dates not in readings:
-                    readings.append(dates)
-    return readings
+    for form in _DATE_FORMATS:
+        iso = _iso_days(coded.dictionary.to_pylist(), form, spare)
+        if iso is not None:
+            whole = pc.binary_join_element_wise(iso.take(coded.indices), clock.cast(pa.string()), "")
+            if whole.null_count - text.null_count <= spare and (dates := whole.to_pylist()) not in readings:
+                readings.append(dates)
+    fewest = min((dates.count(None) for dates in readings), default=0)
+    return [dates for dates in readings if dates.count(None) == fewest]
+
+
+def _iso_days(days: list[str], form: str, spare: int) -> pa.Array | None:
+    """None if more than `spare` of them do not fit the form."""
+    found: list[str | None] = []
+    for day in days:
+        try:
+            found.append(datetime.strptime(day, form).date().isoformat())
+        except ValueError:
+            found.append(None)
+            if (spare := spare - 1) < 0:
+                return None
+    return pa.array(found, pa.string())
 
 
 def _all(text: pa.Array, pattern: str) -> bool:

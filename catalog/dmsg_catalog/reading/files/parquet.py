@@ -28,7 +28,7 @@ def read_parquet(data: bytes, room: Room) -> Sheet:
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
                 notes.append(f"Left out {show(name)}: it does not hold text.")
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
-        raise CatalogError(f"cannot read this Parquet file: {show(error)}") from error
+        raise CatalogError(f"cannot read this Parquet file: {str(error)[:200]!r}") from error
     check_size(columns=len(found))
     return Sheet(named([n for n, _ in found], [a for _, a in found]), "Parquet", "row", notes=tuple(notes))
 

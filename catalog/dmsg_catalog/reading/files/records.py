@@ -20,6 +20,7 @@ MAX_DEPTH = 8
 _WRAPPERS = {"items", "products", "tracks", "songs", "data", "results", "records", "rows", "catalog"}
 _PARTS = {"variants", "variations", "options", "images", "artists", "authors", "categories", "tags"}
 VARIANTS = ("variants", "variations")
+_VALUE_FIELDS = ("value", "values", "option", "options")
 _ERRORS = {"error", "errors", "message", "detail", "status code", "error code", "fault"}
 _names_an_item = catalog_naming()
 _SEQUENCES = (list, tuple, np.ndarray)
@@ -158,6 +159,8 @@ def flatten(name: str, values: list[Any], depth: int = 0) -> Iterator[tuple[str,
     """One field's values as columns. `{"artists": [{"name": "A"}]}` gives the list `artists.name`."""
     if depth > MAX_DEPTH:
         raise CatalogError(f"{show(name)} is nested more than {MAX_DEPTH} deep")
+    if name == "attributes":
+        values = [_by_name(value) if isinstance(value, list) else value for value in values]
     kinds = set(map(type, values)) - {type(None)}
     lists = any(issubclass(kind, _SEQUENCES) for kind in kinds)
     if lists and any(ranked([name], VECTORS)):
@@ -187,6 +190,14 @@ def flatten(name: str, values: list[Any], depth: int = 0) -> Iterator[tuple[str,
         yield name, as_text(pa.array(values, pa.float64()))
     elif kinds:
         yield name, pa.array(values if kinds == {str} else list(map(spell, values)), pa.large_string())
+
+
+def _by_name(pairs: list[Any]) -> dict[str, Any]:
+    """`[{"name": "Color", "options": ["Red"]}]`, as shops' APIs list attributes, is `{"Color": ["Red"]}`."""
+    named = (pair for pair in pairs if isinstance(pair, dict) and isinstance(pair.get("name"), str))
+    return {
+        pair["name"]: next((pair[word] for word in _VALUE_FIELDS if word in pair), None) for pair in named
+    }
 
 
 def spell(value: Any) -> str | None:

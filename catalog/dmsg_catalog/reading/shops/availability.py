@@ -14,6 +14,7 @@ from dmsg_catalog.reading.shops.links import NONE, Links
 from dmsg_catalog.schema import states
 from dmsg_catalog.schema.finding import sample
 from dmsg_catalog.schema.names import meaning
+from dmsg_catalog.schema.platforms import Platform, column_of
 from dmsg_catalog.space import Mask
 
 
@@ -22,11 +23,11 @@ class Availability:
     listed: Mask
     stocked: Mask
     states: list[str]  # columns of words or flags, which may be shown; those about stock come first
-    count: str | None  # the column of stock counts, which may not
+    counts: list[str]  # columns of stock counts, which may not
     causes: dict[str, Mask]  # by column, the rows that it takes off sale
 
 
-def find_availability(table: Table, links: Links, given: str | None) -> Availability:
+def find_availability(table: Table, links: Links, platform: Platform, given: str | None) -> Availability:
     """`given` is the one column to go by, or "" for none."""
     named = {name: states.state_named(name) for name in table}
     if given is not None:
@@ -47,23 +48,31 @@ def find_availability(table: Table, links: Links, given: str | None) -> Availabi
     for name in named if given is None else ():
         if states.EXPIRY.fullmatch(meaning(name)):
             causes[name] = reader.where(name, _is_past)
-    if counts:
-        causes[counts[0]] = reader.none_left(counts[0]) & ~told
+    if given is None and (date_listed := column_of(platform.hidden_if_blank, table)):
+        unlisted = flags(table[date_listed].is_null()) & reader.alone
+        causes[date_listed] = unlisted | reader.at_head(unlisted, unless_a_variant=False)
+    if counts:  # one for each warehouse
+        empty = np.array([reader.none_left(name) for name in counts])
+        blank = np.array([flags(table[name].is_null()) for name in counts])
+        causes[counts[0]] = empty.any(axis=0) & (empty | blank).all(axis=0) & ~told
 
     about_stock = [name for name in causes if name in counts or (name in found and found[name].is_stock)]
     sold_out, hidden = np.zeros((2, len(told)), np.bool_)
     for name, off in causes.items():
         (sold_out if name in about_stock else hidden)[off] = True
-    shown = [name for name in found if _mostly(table[name], _is_known) or causes[name].any()]
+    shown = [name for name in found if _mostly(table[name], _is_known)]
     shown.sort(key=lambda name: name not in about_stock)
-    return Availability(~hidden, ~sold_out, shown, next(iter(counts), None), causes)
+    return Availability(~hidden, ~sold_out, shown, counts, causes)
 
 
 def _holds_counts(name: str, column: pa.Array, state: states.State | None, *, sure: bool) -> bool:
     """ "In stock" holds flags in one file and counts in another."""
-    if not (sure or states.COUNTS.fullmatch(meaning(name))) or not _mostly(column, states.is_count):
+    if not (sure or states.COUNTS.fullmatch(meaning(name))):
         return False
-    return state is None or not all(map(_is_known, joined(column).unique().drop_null().to_pylist()))
+    if state is None:  # "Stock" may hold words among its numbers
+        return _mostly(column, lambda value: states.is_count(value) or _is_known(value))
+    values = joined(column).unique().drop_null().to_pylist()
+    return _mostly(column, states.is_count) and not all(map(_is_known, values))
 
 
 def _mostly(column: pa.Array, test: Callable[[str], bool]) -> bool:

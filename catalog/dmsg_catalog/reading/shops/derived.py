@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from dmsg_catalog.reading.cells.text import joined, without
 from dmsg_catalog.reading.files.sheet import Table, flags
-from dmsg_catalog.schema import names
+from dmsg_catalog.schema import names, states
 from dmsg_catalog.space import Mask
 
 _SALE_STARTS = re.compile("date sale price starts|special (price )?from date|date on sale from")
@@ -23,10 +23,14 @@ FROM_TITLE = "title"
 
 
 def sale_is_on(table: Table, count: int) -> Mask:
-    """By the dates that a file gives its sale prices."""
+    """By the dates and the switch that a file gives its sale prices."""
     on, today = np.ones(count, np.bool_), date.today().isoformat()
     for name, column in table.items():
         starts, ends, both = (p.fullmatch(names.key(name)) for p in (_SALE_STARTS, _SALE_ENDS, _SALE_PERIOD))
+        if names.meaning(name) == "on sale":
+            cells = joined(column)
+            noes = [value for value in cells.unique().drop_null().to_pylist() if states.is_no(value)]
+            on &= ~flags(pc.is_in(cells, pa.array(noes, cells.type)))
         if starts or both:
             on &= ~flags(pc.greater(_found(joined(column), f"^{_DAY}"), today))
         if ends or both:
@@ -41,6 +45,9 @@ def add_paid_price(attributes: Table, roles: dict[str, str], on_sale: Mask) -> N
         return
     reduced = flags(pc.greater(sale, 0)) & ~flags(pc.greater_equal(sale, regular)) & on_sale
     listed = roles["price"]
+    if own := [name for name in attributes if name != listed and names.meaning(name) == "regular price"]:
+        roles["regular_price"] = own[0]  # beside it, the price is the one that is paid already
+        return
     if listed.casefold() == "price":
         paid, listed = listed, "regular price"
         attributes[listed] = regular

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from dmsg_catalog.items.schema import Schema
 from dmsg_catalog.items.table import Variants
+from dmsg_catalog.items.terms import CREDITS
 from dmsg_catalog.reading.cells.text import joined, without
 from dmsg_catalog.reading.files.sheet import Table, flags
 from dmsg_catalog.reading.shops.links import NONE, Links, first_with
@@ -15,8 +16,9 @@ from dmsg_catalog.reading.shops.titles import MOST_OPTIONS, stems
 from dmsg_catalog.schema import names
 from dmsg_catalog.space import Mask, Rows
 
-# Rows of one title are one product only if they agree in these. A song's versions differ in album and year.
-SAME_SONG, SAME_THING = ("artist",), ("brand", "author", "category", "gender", "year")
+# Rows of one title are one product only if they agree in these, or have the same artist or author:
+# a song's versions and a book's editions differ in album, publisher and year.
+SAME_THING = ("brand", "category", "gender", "year")
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,11 @@ def title_keys(title_stems: pa.Array, attributes: Table, schema: Schema) -> pa.A
             pc.binary_join_element_wise(title_stems, *cells, pa.scalar("\0", title_stems.type))
         )
 
-    if (artist := attributes.get(schema.roles.get("artist", ""))) is None:
-        return key(SAME_THING)
-    return pc.if_else(artist.is_valid(), key(SAME_SONG), key(SAME_THING))
+    keys = key(SAME_THING)
+    for role in CREDITS:
+        if (credited := attributes.get(schema.roles.get(role, ""))) is not None:
+            keys = pc.if_else(credited.is_valid(), key((role,)), keys)
+    return keys
 
 
 def group_lines(lines: Lines, schema: Schema) -> Products:

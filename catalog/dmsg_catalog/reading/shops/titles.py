@@ -19,12 +19,14 @@ _SIZE = (
     r"x{0,3}[sl]|m|[2-6]x[sl]|(x{1,3}-?|extra[ -])?(small|large)|medium|one size|(twin|queen|king) size"
     r"|(size|uk|us|eu|eur) ?[\w.]{1,4}|(2[89]|[34]\d|50)(\.5)?|w?\d\d ?[wx/] ?l?\d\dl?"
     r'|\d+([.,]\d+)? ?(ml|cl|l|g|kg|oz|fl oz|lbs?|[cm]m|gb|tb|inch|")|pack of \d+|\d+[ -]pack'
+    "|paperback|hard(cover|back)|kindle edition|e-?book|audio ?book|vinyl|dvd|blu-ray"
 )
 _DASH = r"\s[-\x{2013}\x{2014}|/]\s"
 # For these, a colour is a kind of thing: white sugar is not brown sugar.
 _KINDS_BY_COLOUR = (
     r"(?i)\b(sugar|rice|wine|tea|peppers?|peppercorns|bread|chocolate|onions?|beans|lentils|grapes|olives"
-    r"|cabbage|vinegar|rum|miso|quinoa|flour|pesto|curry( paste)?|mustard|apples?|potatoes|sauce)$"
+    r"|cabbage|vinegar|rum|miso|quinoa|flour|pesto|curry( paste)?|mustard|apples?|potatoes|sauce"
+    r"|juice|jam|oil|soda|tomatoes|pasta|beer|ale|port|salt|sesame( seeds)?|raisins|currants)$"
 )
 _TAKE = (
     r"(\d{4} )?(digital(ly)? )?re-?master(ed)?( version)?( \d{4})?( version)?|(radio|single) (edit|version)"

@@ -17,7 +17,9 @@ from dmsg_catalog.schema.platforms import Platform, column_of
 
 MOST_UNPACKED = 100  # columns that one column is unpacked into; the commonest are taken
 Pairs = Iterable[tuple[str, str]]
-_OPTION_VALUE = re.compile(r"(option|attribute|variation) ?(\d+)( values?)?|(option) value (\d+)")
+_OPTION_VALUE = re.compile(
+    r"(option|attribute|variation) ?(\d+)( values?)?|(?:product )?(option) (?:value|description) ?(\d+)"
+)
 _PAIR = re.compile(r'(\w+)=(?:"([^"]*)"|(.*?))(?=,\w+=|$)', re.DOTALL)
 
 
@@ -89,13 +91,21 @@ def _add_named_options(unpacked: Unpacked, source: str, kind: str, number: str, 
 
     def beside(word: str) -> str | None:
         return column_of(
-            (f"{kind}{number} {word}", f"{kind} {number} {word}", f"{kind} {word} {number}"), table
+            (
+                f"{kind}{number} {word}",
+                f"{kind} {number} {word}",
+                f"{kind} {word} {number}",
+                f"product {kind} {word}{number}",
+            ),
+            table,
         )
 
     values = joined(table[source])
     values = without(values, matches(values, "^Default Title$"))
     if "(s)" in source or names.key(source).endswith("values"):  # several, with "\," for a comma in one
         values = pc.replace_substring(pc.replace_substring_regex(values, r"([^\\]),\s*", r"\1|"), "\\,", ",")
+    if "description" in names.key(source):  # Wix lists a product's choices with semicolons
+        values = pc.replace_substring(values, ";", "|")
     if visible := beside("visible"):
         values = without(values, matches(joined(table[visible]), "^0$"))
     labels = pa.nulls(len(values), values.type)

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dmsg_catalog.items.schema import NAMING_ROLES, Schema
+from dmsg_catalog.reading.cells.text import joined, trimmed
 from dmsg_catalog.reading.cells.types import typed_columns
 from dmsg_catalog.reading.columns import Columns, lookup
 from dmsg_catalog.reading.files.sheet import Table, show
@@ -43,7 +45,9 @@ def read_attributes(
         for wanted, option in ((columns.keep, "keep-column"), (columns.drop, "drop-column"))
     )
     table = {name: selection.of(column) for name, column in _with_images(layout, platform, given).items()}
-    availability = find_availability(table, links, given.pop("availability", None))
+    if platform.category_root:
+        table |= {name: _without_root(table[name], platform) for name in names.named_for("category", table)}
+    availability = find_availability(table, links, platform, given.pop("availability", None))
     naming = {layout.naming["title"], layout.naming.get("id")}
     filled = {n: c for n, c in table.items() if n not in naming and c.null_count < len(c)}
     vector = next((n for rank in names.ranked(filled, names.VECTORS) for n in rank if n not in dropped), None)
@@ -52,7 +56,7 @@ def read_attributes(
     asked = (kept | set(given.values())) - dropped
     settled = _settled(filled, layout, platform, availability) | dict.fromkeys(dropped, publishing.AS_ASKED)
     open_to = {name: column for name, column in filled.items() if name in asked or name not in settled}
-    roles = find_roles(open_to, _platform_roles(platform, open_to) | given)
+    roles = find_roles(open_to, given, _platform_roles(platform, open_to))
     roles |= {role: "" for role, name in given.items() if not name}
     states = [name for name in availability.states if name in open_to]
     public = open_to.keys() & {*asked, *roles.values(), *layout.unpacked.options, *states}
@@ -68,7 +72,7 @@ def read_attributes(
     )
     add_paid_price(typed, roles, sale_is_on(table, len(selection.rows)))
     year_source = add_year(typed, roles, selection.of(layout.clues.titles))
-    if decisive := next(iter(states), availability.count):
+    if decisive := next(iter([*states, *availability.counts]), None):
         roles["availability"] = decisive
     if (price := roles.get("price")) in typed and pa.types.is_large_string(typed[price].type):
         notes.append(f"With no numbers in {show(price)}, budgets and price limits cannot be met.")
@@ -101,11 +105,15 @@ def _with_images(layout: Layout, platform: Platform, given: dict[str, str]) -> T
     return table
 
 
+def _without_root(paths: pa.Array, platform: Platform) -> pa.Array:
+    return trimmed(pc.replace_substring_regex(joined(paths), rf"(^|,){platform.category_root}/?", r"\1"))
+
+
 def _platform_roles(platform: Platform, table: Table) -> dict[str, str]:
     found = {
         role: column_of(keys, table) for role, keys in platform.roles.items() if role not in NAMING_ROLES
     }
-    return {role: name for role, name in found.items() if name and fits(role, table[name])}
+    return {role: name for role, name in found.items() if name}
 
 
 def _settled(table: Table, layout: Layout, platform: Platform, availability: Availability) -> dict[str, str]:
@@ -113,8 +121,8 @@ def _settled(table: Table, layout: Layout, platform: Platform, availability: Ava
     settled = {name: publishing.NOT_PUBLIC for name in table if names.key(name) in platform.private}
     if kind := column_of(platform.row_kind, table):
         settled[kind] = publishing.NOT_PUBLIC
+    if image := column_of(platform.variant_image, table):
+        settled[image] = publishing.PACKED
     settled |= {name: publishing.PERSONAL for name in table if publishing.is_personal(table[name])}
     settled |= {name: publishing.PACKED for name, made in layout.unpacked.sources.items() if name not in made}
-    if availability.count:
-        settled[availability.count] = publishing.STOCK_COUNT
-    return settled
+    return settled | dict.fromkeys(availability.counts, publishing.STOCK_COUNT)

@@ -49,7 +49,10 @@ def find_layout(
     if cut:
         notes.append(f"Long titles were cut to {MAX_VALUE:,} characters.")
     table = {n: c if n == title or pa.types.is_nested(c.type) else unguarded(c) for n, c in table.items()}
-    key = identity.id_column(table, given.get("id"), titles.is_valid())
+    own_id = column_of(platform.roles.get("id", ()), table)
+    if own_id and table[own_id].null_count:  # a file that is yet to be imported has none
+        own_id = None
+    key = identity.id_column(table, given.get("id", own_id), titles.is_valid())
 
     def cells(name: str | None) -> pa.Array:
         return composed(joined(table[name])) if name else pa.nulls(len(titles), pa.large_string())

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from dmsg_catalog.reading.files.sheet import Table
 from dmsg_catalog.schema import names
+from dmsg_catalog.schema.descriptive import BY_VALUES, DESCRIPTIVE, TELLING
 from dmsg_catalog.schema.finding import fits, sample
 
 NOT_PUBLIC, AS_ASKED = "not known to be public", "dropped as asked"
@@ -16,7 +17,8 @@ _PERSONAL = re.compile(
     r"^(file://|[A-Za-z]:[\\/]|/(Users|home|Volumes|mnt)/|[^:]+:Users:|[^@\s/]+@[^@\s]+\.\w+$)"
 )
 # Beside a better column for their role, these are more likely the supplier and the supplier's price.
-_ONLY_IN_A_ROLE = re.compile("vendor|unit ?price")
+_ONLY_IN_A_ROLE = re.compile("vendor|unit ?price|group")
+_TAXONOMY = re.compile("google|fb")  # long paths for advertising, which say less than the shop's own category
 
 
 def is_personal(column: pa.Array) -> bool:
@@ -30,7 +32,10 @@ def is_descriptive(name: str, column: pa.Array) -> bool:
     if _ONLY_IN_A_ROLE.fullmatch(meaning):
         return False
     like_a_role = any(names.named_for(role, [name]) and fits(role, column) for role in names.ROLE_NAMES)
-    return like_a_role or bool(names.DESCRIPTIVE.fullmatch(meaning))
+    for pattern, values in BY_VALUES.items():
+        if re.fullmatch(pattern, meaning):
+            return all(re.fullmatch(values, value) for value in sample(column))
+    return like_a_role or bool(DESCRIPTIVE.fullmatch(meaning))
 
 
 def withheld_columns(table: Table, public: Collection[str], settled: Mapping[str, str]) -> dict[str, str]:
@@ -48,8 +53,8 @@ def withheld_columns(table: Table, public: Collection[str], settled: Mapping[str
 
 def embedded_columns(attributes: Collection[str], roles: Mapping[str, str]) -> tuple[str, ...]:
     """Those that follow the title in an item's text."""
-    first, last = (
-        [roles.get(role, "") for role in some] for some in (("author", "category"), ("brand", "tags"))
-    )
-    telling = [name for name in attributes if names.TELLING.fullmatch(names.meaning(name))]
-    return tuple(name for name in dict.fromkeys([*first, *telling, *last]) if name in attributes)
+    classes = [n for n in names.named_for("category", attributes) if not _TAXONOMY.search(names.key(n))]
+    telling = [name for name in attributes if TELLING.fullmatch(names.meaning(name))]
+    author, category, brand, tags = map(roles.get, ("author", "category", "brand", "tags"))
+    found = dict.fromkeys([author, category, *classes, *telling, brand, tags])
+    return tuple(name for name in found if name and name in attributes)

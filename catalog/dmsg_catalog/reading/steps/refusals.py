@@ -26,6 +26,7 @@ _PERSON = re.compile(
 _CONTACT = re.compile(
     r"(billing |customer |default address )?(e ?mail( address)?|(tele)?phone( number)?|mobile)"
 )
+_STREET, _POSTCODE = re.compile("(street )?address ?1?|street"), re.compile("post(al )?code|zip( code)?")
 _QUANTITY = re.compile("qty|quantity|menge|(qty|quantity) (ordered|purchased)")
 _PRODUCT_ROLES = ("price", "sku", "category", "brand", "description", "artist", "author")
 
@@ -43,6 +44,7 @@ def refuse_people(table: Table) -> None:
             f"this is a file of orders, not a catalog: it has {listed([*orders, *buyers, *contacts][:4])}. "
             "Export the products instead. To train on orders, use `dmsg data orders`"
         )
+    contacts += signs(_STREET) if signs(_POSTCODE) else []
     about_products = any(named_for(role, table) for role in _PRODUCT_ROLES)
     personal = [*people, *buyers]
     nameless = not about_products and not any(key(name) == "title" for name in table)
