@@ -17,9 +17,9 @@ from hypothesis import strategies as st
 
 import dmsg_catalog.items.table
 from dmsg.errors import CatalogError
-from dmsg_catalog.reading import Columns, items_from_records, read_items
+from dmsg_catalog.reading import items_from_records, read_items
 
-HEADER = ["id", "title", "price", "stock", "added", "sale", "tags"]
+HEADER = ["id", "title", "price", "width", "added", "sale", "tags"]
 ROWS = [
     ["007", "Café crème mug", 12.5, 1200, date(2024, 3, 15), True, "kitchen, gifts"],
     ["8", 'Lamp; 12" arm, black', 1299.0, 3, date(2024, 11, 2), False, "office"],
@@ -27,10 +27,14 @@ ROWS = [
 ]
 RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
 TITLES = [row[1] for row in ROWS]
-TABLE = {"id": ["007", "8", "A9"], "title": TITLES, "text": TITLES}
+TABLE = {
+    "id": ["007", "8", "A9"],
+    "title": TITLES,
+    "text": [f"{TITLES[0]}. kitchen, gifts", f"{TITLES[1]}. office", TITLES[2]],
+}
 ATTRIBUTES = {
     "price": [12.5, 1299.0, 4.25],
-    "stock": [1200, 3, 40],
+    "width": [1200, 3, 40],
     "added": ["2024-03-15", "2024-11-02", "2023-01-31"],
     "sale": [True, False, True],
     "tags": [["kitchen", "gifts"], ["office"], None],
@@ -64,19 +68,8 @@ def dumps(value, **options):
     return json.dumps(value, default=str, **options)
 
 
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    path = tmp_path_factory.mktemp("reading") / "upload"  # no suffix
-
-    def read(content, **options):
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_items(path, Columns(**options))
-
-    return read
-
-
 CSV = delimited()
-GERMAN = """id;title;price;stock;added;sale;tags
+GERMAN = """id;title;price;width;added;sale;tags
 007;Café crème mug;12,50;1.200;15.03.2024;WAHR;kitchen, gifts
 8;"Lamp; 12"" arm, black";1.299,00;3;02.11.2024;FALSCH;office
 A9;Jalapeño sauce;4,25;40;31.01.2023;WAHR;
@@ -91,7 +84,6 @@ SAVINGS = {
     "space after comma": delimited(quoting=csv.QUOTE_ALL).replace('","', '", "'),
     "utf-16, cr": delimited(delimiter="\t", lineterminator="\r").encode("utf-16"),
     "utf-16 with no bom": CSV.encode("utf-16-le"),
-    "cp1252": CSV.encode("cp1252"),
     "decomposed": CSV.replace("é", "e\u0301"),
     "title above": "Spring catalog, 2024\n\n" + CSV,
     "details above": "Title,Spring catalog,,,,,\nExported,today,,,,,\n,,,,,,\n" + CSV,
@@ -102,6 +94,7 @@ SAVINGS = {
     "trailing separator": CSV.replace("\r\n", ",\n"),
     "index column": delimited([["", *HEADER], *([i, *row] for i, row in enumerate(ROWS))]),
     "reversed columns": delimited([row[::-1] for row in (HEADER, *ROWS)]),
+    "gzip": gzip.compress(CSV.encode(), mtime=0),
     "json": dumps(RECORDS, indent=2),
     "json, utf-16": dumps(RECORDS, ensure_ascii=False).encode("utf-16"),
     "json lines": "\r\n\n".join(map(dumps, RECORDS)),
@@ -126,10 +119,11 @@ def test_every_saving_gives_the_same_items(read, saving):
 @pytest.mark.parametrize(
     ("encoding", "titles"),
     [
-        ("cp1252", ["Men\u2019s shirt", "Piñata"]),
+        ("cp1252", ["Men\u2019s shirt for the café", "Größere Tür", "Piñata with crème fraîche"]),
+        ("cp1250", ["Żółta łódź", "Książka kucharska"]),
         ("cp1251", ["Чайник электрический", "Лампа настольная"]),
         ("cp932", ["電気ケトル", "デスクランプ"]),
-        ("utf-8", ["Lamp"] * 30_000 + ["Café"]),
+        ("utf-8", [*(f"Lamp {number}" for number in range(15_000)), "Café"]),
     ],
 )
 def test_encodings(read, encoding, titles):
@@ -167,6 +161,31 @@ def test_a_cell_may_hold_lines_of_prose(read):
     assert items.attributes["about"].to_pylist() == ["Colours: red, green, blue", "x"]
 
 
+def test_a_workbook_gives_what_its_cells_show(read):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    for row in (["id", "title", "added"], [7, "Lamp", 45366]):
+        book.active.append(row)
+    book.active["A2"].number_format, book.active["C2"].number_format = "000", "d-mmm-yy"
+    book.save(out)
+    items, _ = read(out.getvalue())
+    assert (items.table["id"][0].as_py(), items.attributes["added"][0].as_py()) == ("007", "2024-03-15")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "iso-8859-1"])
+@pytest.mark.parametrize(("opening", "item"), [("<rss {}><channel>", "item"), ("<feed {}><author>", "entry")])
+def test_xml_feeds(read, encoding, opening, item):
+    closing = "</channel></rss>" if item == "item" else "</author></feed>"
+    feed = (
+        f'<?xml version="1.0" encoding="{encoding}"?>'
+        + opening.format('xmlns:g="http://base.google.com/ns/1.0"')
+        + f"<title>Shop</title><{item}><g:id>07</g:id><title><![CDATA[Café & co]]></title>"
+        + f"<g:price>9.50 EUR</g:price><g:shipping><g:price>3 EUR</g:price></g:shipping></{item}>{closing}"
+    )
+    items, _ = read(feed.encode(encoding))
+    assert items.table.to_pylist() == [{"id": "07", "title": "Café & co", "text": "Café & co"}]
+    assert items.attributes.to_pylist() == [{"price": 9.5}]
+
+
 def test_parquet_types(read):
     table = {
         "id": pa.array([2**63 + 1], pa.uint64()),
@@ -180,7 +199,7 @@ def test_parquet_types(read):
         "nothing": [None],
         "vector": pa.array([[1, 2]], pa.list_(pa.float64(), 2)),
     }
-    items, report = read(parquet(pa.table(table)))
+    items, report = read(parquet(pa.table(table)), keep=("kg", "at", "extra.colour"))
     assert items.table["id"].to_pylist() == [str(2**63 + 1)] and items.latents.tolist() == [[1, 2]]
     assert items.attributes.to_pylist() == [
         {"price": 12.5, "kg": 0.1, "at": "2024-03-15 09:30:00", "size.cm": 4, "extra.colour": "red"}
@@ -206,7 +225,9 @@ BROKEN = {
     "as a workbook": SAVINGS["xlsx"][:900],
     "Parquet file": SAVINGS["parquet"][:-20],
     "Parquet file.*UTF8": parquet(pa.table({"title": pa.array([b"\xff"]).view(pa.string())})),
-    "unpack it": gzip.compress(CSV.encode(), mtime=0),
+    "cannot unpack": SAVINGS["gzip"][:-9],
+    "error message": '{"title": "Forbidden", "status": 403}',
+    "a web page": "<!DOCTYPE html><html><body>Log in</body></html>",
     "XML": '<?xml version="1.0"?><rss/>',
     "code fence": f"```csv\n{CSV}```",
     "is empty": "",
@@ -248,10 +269,10 @@ CELLS = st.text('ab é",;|\t', max_size=6).map(lambda text: f"x{text}x")
 @PROPERTY
 @given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=5), st.sampled_from(",;\t|"), st.booleans())
 def test_any_cells_survive_either_parser(read, cells, separator, ragged):
-    rows = [("id", "title", "x"), *((i, *row) for i, row in enumerate(cells))]
-    items, _ = read(delimited(rows, delimiter=separator) + " \n" * ragged)
+    rows = [("id", "title", "x"), *((i, f"{i}{title}", x) for i, (title, x) in enumerate(cells))]
+    items, _ = read(delimited(rows, delimiter=separator) + " \n" * ragged, keep=("x",))
     found = zip(items.table["title"].to_pylist(), items.attributes["x"].to_pylist(), strict=True)
-    assert list(found) == [tuple(" ".join(cell.split()) for cell in row) for row in cells]
+    assert list(found) == [tuple(" ".join(cell.split()) for cell in row[1:]) for row in rows[1:]]
 
 
 @PROPERTY
@@ -265,7 +286,26 @@ def test_stray_quotes_never_lose_a_row_in_silence(read, quotes, separator):
         assert len(items) + sum(entry.count for entry in report.skipped) == 4
 
 
-NAMES = st.sampled_from(["id", "title", "name", "artist", "tags", "vector", "sku", "attributes", "x", ""])
+NAMES = st.sampled_from(
+    [
+        "id",
+        "title",
+        "name",
+        "artist",
+        "tags",
+        "vector",
+        "sku",
+        "attributes",
+        "x",
+        "",
+        "price",
+        "size",
+        "variants",
+        "qty",
+        "status",
+        "parent",
+    ]
+)
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text("01,.$[]' -e+a", max_size=5)
 VALUES = st.recursive(LEAVES, lambda v: st.lists(v, max_size=3) | st.dictionaries(NAMES, v), max_leaves=4)
 

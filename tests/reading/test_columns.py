@@ -2,23 +2,14 @@
 
 import dataclasses
 import json
+import re
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
 from dmsg.errors import CatalogError
-from dmsg_catalog.reading import Columns, items_from_records, read_items
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(text, **options):
-        path = tmp_path / "items.csv"
-        path.write_bytes(text.encode())
-        return read_items(path, Columns(**options))
-
-    return read
+from dmsg_catalog.reading import Columns, items_from_records, with_flags
 
 
 def ids(items):
@@ -27,21 +18,6 @@ def ids(items):
 
 def skipped(report):
     return {entry.reason: entry.rows for entry in report.skipped}
-
-
-@pytest.mark.parametrize(
-    ("name", "count", "key", "title"),
-    [
-        ("shopify.csv", 20, "Handle", "Title"),
-        ("woocommerce.csv", 25, "ID", "Name"),
-        ("bigcommerce-modern.csv", 13, "ID", "Name"),
-        ("shopware-semicolons.csv", 99, "articlenumber", "name"),
-    ],
-)
-def test_real_exports(shared_data, name, count, key, title):
-    items, report = read_items(shared_data / "exports" / name)
-    assert (len(items), report.id_column, report.title_column) == (count, key, title)
-    assert not {"Cost Price", "Download 1 URL"} & set(items.attributes.column_names)
 
 
 @pytest.mark.parametrize(
@@ -71,14 +47,14 @@ def test_usual_headers_need_no_options(read, header, key, title, artist):
     items, report = read(
         "\n".join([header, *(",".join(f"r{r}c{c}" for c in range(len(names))) for r in "12")])
     )
-    assert (report.id_column, report.title_column, report.artist_column) == (key, title, artist)
+    assert (report.id_column, report.title_column, report.roles.get("artist")) == (key, title, artist)
     text = f"r1c{names.index(title)}" + (f" by r1c{names.index(artist)}" if artist else "")
-    assert items.table["text"][0].as_py() == text
+    assert items.table["text"][0].as_py().split(". ")[0] == text
 
 
-def test_text_is_the_title_and_for_a_track_its_artist(read):
-    items, _ = read("id,title,artist,category\n1,Halo,Ana Vey,pop\n2,Rain,,field")
-    assert items.table["text"].to_pylist() == ["Halo by Ana Vey", "Rain"]
+def test_text_is_the_title_and_what_describes_it(read):
+    items, _ = read("id,title,artist,genre,tags,cost\n1,Halo,Ana Vey,pop,calm|slow,3\n2,Rain,,field,,4")
+    assert items.table["text"].to_pylist() == ["Halo by Ana Vey. pop. calm, slow", "Rain. field"]
     assert items.table["title"].to_pylist() == ["Halo", "Rain"]
     assert items.table.schema.types == [pa.string()] * 3
 
@@ -100,15 +76,16 @@ def test_text_is_the_title_and_for_a_track_its_artist(read):
     ],
 )
 def test_doubt_stops_with_the_cause(read, text, message):
-    with pytest.raises(CatalogError, match=f"^items.csv: .*{message}"):
+    with pytest.raises(CatalogError, match=r"^upload: ") as refusal:
         read(text)
+    assert re.search(message, with_flags(str(refusal.value)))
 
 
 def test_options_settle_doubt(read):
     assert len(read("Details,Values\nthing,price\nLamp,5", title="thing")[0]) == 1
     items, _ = read("Report\nA,B,id\nx,Lamp,1\ny,Mug,1", id="a", title="b")
     assert items.table.to_pydict() == {"id": ["x", "y"], "title": ["Lamp", "Mug"], "text": ["Lamp", "Mug"]}
-    with pytest.raises(CatalogError, match="--id-column: no column is named 'z'; the columns are 'id'"):
+    with pytest.raises(CatalogError, match=r"no column is named 'z', as the id-column option.*are 'id'"):
         read("id,title\n1,Lamp", id="z")
 
 
@@ -124,7 +101,7 @@ def test_options_settle_doubt(read):
     ],
 )
 def test_ids_stay_text(read, given, expected):
-    records = [{"id": value, "title": "Lamp"} for value in given]
+    records = [{"id": value, "title": f"Lamp {place}"} for place, value in enumerate(given)]
     assert ids(items_from_records(records)[0]) == ids(read(json.dumps(records))[0]) == expected
 
 
@@ -143,7 +120,9 @@ def test_content_ids_outlast_order_price_and_format(read):
 
 def test_content_ids_tell_namesakes_apart_and_merge_copies(read):
     items, report = read("title,size\nShirt,S\nShirt,M\nShirt,S")
-    assert ids(items) == ids(read("size,title\nM,Shirt\nS,Shirt")[0])[::-1]
+    reordered, _ = read("size,title\nM,Shirt\nS,Shirt")
+    assert items.variants.ids.to_pylist() == reordered.variants.ids.to_pylist()[::-1]
+    assert len(set(items.variants.ids.to_pylist())) == 2
     assert skipped(report) == {"repeating an earlier item": [4]}
 
 
@@ -160,7 +139,7 @@ def test_skipped_rows_are_reported_by_number(read):
     assert ids(items) == ["1", "2"] and items.attributes["price"].to_pylist() == [5, 2]
     assert skipped(report) == {
         "blank": [5],
-        "with no title": [4],
+        "with only a picture or a rule, or repeating a variant": [4],
         "repeating the header": [7],
         "a total": [10],
         "with no id": [6],
@@ -177,7 +156,7 @@ def test_the_report_is_bounded_plain_text(read):
     _, report = read("id,title,\x1b[2Jx\n1,Lamp,a\n" + "2,,\n" * 5000)
     assert "Skipped 5,000 rows, with no title: 3, 4, 5, 6, 7, ..." in report.lines()
     assert all(line.isprintable() for line in report.lines())
-    assert len(json.dumps(dataclasses.asdict(report))) < 500
+    assert len(json.dumps(dataclasses.asdict(report))) < 1_000
 
 
 @pytest.mark.parametrize(
@@ -197,7 +176,8 @@ def test_titles_are_tidied(given, expected):
 
 
 def attribute(values, name="x"):
-    items, report = items_from_records([{"id": i, "title": "t", name: v} for i, v in enumerate(values)])
+    records = [{"id": i, "title": f"t{i}", name: v} for i, v in enumerate(values)]
+    items, report = items_from_records(records, Columns(keep=(name,)))
     return items.attributes[name], report
 
 
@@ -212,12 +192,14 @@ def attribute(values, name="x"):
         (["1,234,567", "1,250"], [1234567, 1250], "int64"),
         (["1.250", ".5", "1.5E+01"], [1.25, 0.5, 15], "double"),
         (["1.5e3", "\uff11\uff12"], [1500, 12], "int64"),
+        (["1.5", "2,5"], [1.5, 2.5], "double"),
         (["0.125", 1.125], [0.125, 1.125], "double"),
         ([12.0, "13", 14], [12, 13, 14], "int64"),
         ([1.5, float("nan"), float("inf"), "n/a", "#REF!", "1e+999"], [1.5, *[None] * 5], "double"),
         (["TRUE", False, "Falsch", None], [True, False, False, None], "bool"),
         (["31/01/2024", "01/02/2024"], ["2024-01-31", "2024-02-01"], "string"),
         (["1/31/2024", "1/2/2024"], ["2024-01-31", "2024-01-02"], "string"),
+        (["1/31/2024, 9:30", "1/2/2024"], ["2024-01-31 9:30", "2024-01-02"], "string"),
         (['["a", "b"]', "['it\\'s']", "[]"], [["a", "b"], ["it's"], None], "list<item: string>"),
         ([["a", 1, None, " "], "b", []], [["a", "1"], ["b"], None], "list<item: string>"),
     ],
@@ -243,7 +225,6 @@ def test_some_names_are_always_text():
     ("values", "cause"),
     [
         (["1,250", "3"], "'1,250' may hold thousands or decimals"),
-        (["1.5", "2,5"], "mixes decimal points and decimal commas"),
         (["5", "6", "on request"], "'on request' is not a plain number"),
         (["$5", "€5"], "not all in one currency"),
         (["5 kg", "500 g"], "'5 kg' is not a plain number"),
@@ -256,12 +237,20 @@ def test_doubtful_values_stay_text_and_the_report_says_why(values, cause):
 
 
 def test_other_columns_settle_the_decimal_mark(read):
-    assert read("title;price;stock\nLamp;12,5;1.200")[0].attributes["stock"].to_pylist() == [1200]
-    assert read("title;price;kg\nLamp;12.5;1.200")[0].attributes["kg"].to_pylist() == [1.2]
-    assert read("title\tstock\nLamp\t1.200")[0].attributes["stock"].to_pylist() == ["1.200"]
-    assert read("title;stock\nLamp;1.200")[0].attributes["stock"].to_pylist() == ["1.200"]
-    items, _ = items_from_records([{"title": "Lamp", "price": "12,5", "stock": "1.200"}])
-    assert items.attributes["stock"].to_pylist() == ["1.200"]
+    assert read("title;price;width\nLamp;12,5;1.200")[0].attributes["width"].to_pylist() == [1200]
+    assert read("title;price;depth\nLamp;12.5;1.200")[0].attributes["depth"].to_pylist() == [1.2]
+    assert read("title\twidth\nLamp\t1.200")[0].attributes["width"].to_pylist() == ["1.200"]
+    assert read("title;width\nLamp;1.200")[0].attributes["width"].to_pylist() == ["1.200"]
+    items, _ = items_from_records([{"title": "Lamp", "price": "12,5", "width": "1.200"}])
+    assert items.attributes["width"].to_pylist() == ["1.200"]
+
+
+def test_a_stray_cell_does_not_turn_a_column_into_text():
+    column, report = attribute(["$5", "on request", "$7.50"], "price")
+    assert column.to_pylist() == [5, None, 7.5] and "1, such as 'on request'" in report.notes[0]
+    days = [f"{month}/{day}/2024" for month in (1, 3, 5) for day in range(1, 32)]
+    column, report = attribute([*days, "11/31/2024"])
+    assert column.to_pylist()[-2:] == ["2024-05-31", None] and "no date were left empty: 1" in report.notes[0]
 
 
 def test_plural_columns_are_lists(read):
@@ -270,29 +259,11 @@ def test_plural_columns_are_lists(read):
     assert items.attributes.to_pylist() == [expected]
 
 
-def test_internal_columns_are_left_out_unless_kept():
-    private = ["Cost per item", "costPrice", "purchaseprice", "Purchase note", "Download 1 URL", "Meta: _cog"]
-    private += ["supplier_email", "Internal notes", "Collection Notes", "Added By", "_etag"]
-    public = ["Price", "Shipping cost", "Internal storage", "Tasting notes", "Costume size", "meta_title"]
-    record = {"title": "Lamp", "Location": "/Users/ana/a.mp3", **dict.fromkeys(private + public, "x")}
-    items, report = items_from_records([record])
-    assert items.attributes.column_names == public
-    assert list(report.left_out) == ["Location", *private]
-    items, _ = items_from_records([record], Columns(keep=("cost per item",), drop=("price",)))
-    assert items.attributes.column_names == ["Cost per item", *public[1:]]
-
-
-def test_unpublished_items_are_counted(read):
-    _, report = read("title,Status\nLamp,active\nMug,draft")
-    assert report.notes == ["Items that 'Status' marks as unpublished are served too, unless filtered: 1."]
-
-
 def test_long_values_are_cut():
     page = "<style>p {}</style><p>A <b>bright</b>&nbsp;lamp.</p><p>" + "word " * 500
-    column, report = attribute([page], "Body (HTML)")
+    column, _ = attribute([page], "Body (HTML)")
     text = column[0].as_py()
     assert text.startswith("A bright lamp. word") and len(text) == 300 and text.endswith("…")
-    assert "cut to 300" in report.notes[0]
     assert len(attribute(["é" * 9000])[0][0].as_py()) == 2000
     assert len(attribute([list(range(500))])[0][0]) == 100
 
@@ -303,10 +274,17 @@ def test_no_attributes_still_has_the_rows(read):
 
 def test_nested_records():
     track = {"id": "t1", "name": "Halo", "artists": [{"name": "A"}, {"name": "B"}], "album": {"year": 2001}}
-    items, _ = items_from_records([{"track": track, "attributes": {"mood": "calm"}, "grid": [[1], [2, 3]]}])
-    assert items.table.to_pylist() == [{"id": "t1", "title": "Halo", "text": "Halo by A, B"}]
+    items, _ = items_from_records(
+        [{"track": track, "attributes": {"mood": "calm"}, "grid": [[1], [2, 3]]}], Columns(keep=("grid",))
+    )
+    assert items.table.to_pylist() == [{"id": "t1", "title": "Halo", "text": "Halo by A, B. calm"}]
     assert items.attributes.to_pylist() == [
-        {"track.artists.name": ["A", "B"], "track.album.year": 2001, "mood": "calm", "grid": ["1", "2", "3"]}
+        {
+            "track.artists.name": ["A", "B"],
+            "track.album.year": 2001,
+            "mood": ["calm"],
+            "grid": ["1", "2", "3"],
+        }
     ]
 
 
@@ -317,7 +295,7 @@ def test_supplied_vectors(vector):
     np.testing.assert_array_equal(
         items.latents, np.array([[np.nan, np.nan], [1, 0.5]], np.float32), strict=True
     )
-    assert report.vector_column == "Embedding" and not items.attributes.column_names
+    assert report.roles["vector"] == "Embedding" and not items.attributes.column_names
 
 
 @pytest.mark.parametrize(

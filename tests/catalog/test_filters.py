@@ -1,0 +1,92 @@
+"""Filters over products, and the variant that a reply shows."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from dmsg.errors import RequestError
+from dmsg_catalog.build import build_catalog
+from dmsg_catalog.filters import conditions_of
+from dmsg_catalog.reading import items_from_records
+from tests.catalog.toys import SPACE, ids, slate
+
+NAMES = (
+    "id",
+    "title",
+    "Color",
+    "Our price",
+    "Categories",
+    "Maker",
+    "in stock",
+    "Performer",
+    "Released",
+    "Cost",
+)
+ROWS = [
+    ("blue", "Hoodie", "Blue", 30, "Clothing > Hoodies", "Acme", True, None, None, 9),
+    ("red", "Hoodie", "Red", 45, "Clothing > Hoodies", "Acme", True, None, None, 9),
+    ("tan", "Hoodie", "Tan", 10, "Clothing > Hoodies", "Acme", False, None, None, 9),
+    ("cap", "Cap", "Red", 12, "Clothing > Hats", "Lux", True, None, None, 3),
+    ("gone", "Scarf", "Red", 12, "Clothing", "Lux", False, None, None, 3),
+    ("duet", "Fog", None, 1, "Music", None, True, "Ann feat. Bo", "2001-05-01", 0),
+    ("solo", "Sun", None, 1, "Music", None, True, "Ann & the Owls", "2010-01-31", 0),
+]
+
+
+@pytest.fixture(scope="module")
+def catalog():
+    return build_catalog(items_from_records([dict(zip(NAMES, row, strict=True)) for row in ROWS])[0], SPACE)
+
+
+def chosen(catalog, filter, words=""):
+    conditions = conditions_of(catalog, filter)
+    choice = catalog.choose(np.flatnonzero(catalog.matching(conditions)), conditions, words)
+    return ids(choice.records(range(len(choice))))
+
+
+@pytest.mark.parametrize(
+    ("filter", "expected"),
+    [
+        ({}, ["blue", "cap", "duet", "solo"]),
+        ({"colour": "red"}, ["red", "cap"]),
+        ({"colour": "tan"}, []),
+        ({"colour": "red", "price": {"max": 40}}, ["cap"]),
+        ({"category": "clothing"}, ["blue", "cap"]),
+        ({"category": "Clothing > Hats"}, ["cap"]),
+        ({"brand": {"not": ["acme"]}}, ["cap", "duet", "solo"]),
+        ({"artist": "Bo"}, ["duet"]),
+        ({"artist": "Ann"}, ["duet"]),
+        ({"date": {"min": "2001-05", "max": 2009}}, ["duet"]),
+        ({"year": {"min": 2005}}, ["solo"]),
+    ],
+)
+def test_a_product_passes_if_a_variant_on_sale_does(catalog, filter, expected):
+    assert chosen(catalog, filter) == expected
+
+
+def test_the_prompts_words_pick_among_the_variants_on_sale(catalog):
+    assert chosen(catalog, {"brand": "Acme"}, "a red hoodie") == ["red"]
+    assert chosen(catalog, {"brand": "Acme"}, "a tan hoodie") == ["blue"]
+
+
+def test_a_slate_holds_each_product_once_and_any_variants_id_excludes_it(catalog):
+    assert sorted(ids(slate(catalog, 10))) == ["blue", "cap", "duet", "solo"]
+    assert sorted(ids(slate(catalog, 10, exclude=["tan"]))) == ["cap", "duet", "solo"]
+
+
+def test_a_filter_on_a_private_column_says_how_to_publish_it(catalog):
+    with pytest.raises(RequestError, match=r"'Cost' is private.*--keep-column 'Cost'"):
+        conditions_of(catalog, {"cost": {"max": 5}})
+
+
+def test_long_filters_are_not_kept(catalog):
+    chosen(catalog, {"brand": "Acme"})
+    tracemalloc.start()
+    try:
+        for request in range(10):
+            chosen(catalog, {"brand": [f"{request} {number}" * 100 for number in range(1_000)]})
+        kept, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert kept < 500_000  # one such filter is larger
