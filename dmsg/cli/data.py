@@ -1,6 +1,7 @@
 """`dmsg data`: make a data directory from orders, an event log or a public data set, or check one."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import click
 
+from dmsg.cli.options import column_options, env_option, take_columns
 from dmsg.cli.report import since_option
 from dmsg.training.data import bundlerec, lastfm, mpd, orders
 from dmsg.training.data.directory import (
@@ -16,9 +18,10 @@ from dmsg.training.data.directory import (
     read_dataset,
     split_in_time,
     staging,
-    write_dataset,
 )
 from dmsg.training.data.order_lines import OrderColumns, read_order_lines
+from dmsg.training.data.own_slates import CatalogFile, OwnSlates, write_own
+from dmsg_catalog.reading import AUTOMATIC
 
 out_option = click.option(
     "--out",
@@ -27,6 +30,11 @@ out_option = click.option(
     help="The data directory to write.",
 )
 force_option = click.option("--force", is_flag=True, help="Replace the data that --out already holds.")
+catalog_option = env_option(
+    "--catalog",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="The catalog file that you serve, so that a model learns under its ids and from its text.",
+)
 source_option = partial(click.option, "--from", "source", metavar="PATH", show_default=False)
 
 
@@ -52,6 +60,7 @@ def command() -> None:
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @out_option
 @force_option
+@catalog_option
 @click.option(
     "--before",
     type=click.DateTime(),
@@ -62,40 +71,42 @@ def command() -> None:
 @click.option("--item-column", metavar="NAME", help="The items' ids, likewise.")
 @click.option("--name-column", metavar="NAME", help="The items' names, likewise.")
 @click.option("--date-column", metavar="NAME", help="The orders' dates, likewise.")
+@column_options
 def orders_command(file: Path, out: Path, force: bool, before: datetime | None, **options: Any) -> None:
     """A shop's order lines: Shopify's, WooCommerce's, or any file with an order and an item column.
 
     Returns and postage are left out, and nothing about the buyers is kept.
     """
     given = OrderColumns(*(options.pop(f"{part}_column") for part in ("order", "item", "name", "date")))
-    lines = read_order_lines(file, given)
-    _import(partial(orders.import_orders, lines, before=before, tell=click.echo), out, force)
+    encoding, catalog = options["encoding"], _catalog_file(options)
+
+    def write(directory: Path) -> dict[str, int]:
+        own = orders.order_slates(read_order_lines(file, given, encoding), before, click.echo)
+        return write_own(own, catalog, click.echo, directory)
+
+    _import(write, out, force)
 
 
 @command.command("events")
 @click.argument("events")
 @out_option
 @force_option
+@catalog_option
 @since_option
-def events_command(events: str, out: Path, force: bool, since: datetime | None) -> None:
+@column_options
+def events_command(events: str, out: Path, force: bool, since: datetime | None, **options: Any) -> None:
     """What people clicked, added and bought, from the log that `dmsg serve --events EVENTS` writes."""
     from dmsg_service.events.database import open_database
     from dmsg_service.events.engagement import COLUMNS, find_engagement
 
+    catalog = _catalog_file(options)
     with open_database(events, COLUMNS, since) as database:
         for warning in database.warnings:
             click.echo(f"Warning: {warning}", err=True)
         found = find_engagement(database)
         splits = split_in_time(found.count)
-        slates = (
-            SourceSlate(split, prompt, [item for item in dict.fromkeys(ids) if item in found.titles])
-            for split, (prompt, ids) in zip(splits, found.choices, strict=True)
-        )
-        _import(
-            partial(write_dataset, header=("id", "title"), items=found.titles.items(), slates=slates),
-            out,
-            force,
-        )
+        slates = (SourceSlate(split, *choice) for split, choice in zip(splits, found.choices, strict=True))
+        _import(partial(write_own, OwnSlates(slates, found.titles, {}), catalog, click.echo), out, force)
 
 
 @command.command("bundlerec")
@@ -139,6 +150,15 @@ def check_command(data_dir: Path) -> None:
     """Read a data directory as training does, and name its first fault."""
     dataset = read_dataset(data_dir)
     _summarise(data_dir, {part: len(getattr(dataset, part)) for part in ("items", *SPLITS)})
+
+
+def _catalog_file(options: dict[str, Any]) -> CatalogFile | None:
+    columns = take_columns(options)
+    if options["catalog"]:
+        return CatalogFile(options["catalog"], columns)
+    if replace(columns, encoding=None) != AUTOMATIC:
+        raise click.UsageError("--id-column, --title-column, --role and their like describe a --catalog")
+    return None
 
 
 def _import(write: Callable[[Path], dict[str, int]], out: Path, force: bool) -> None:

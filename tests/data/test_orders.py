@@ -7,6 +7,7 @@ import pytest
 from dmsg.errors import DataError
 from dmsg.training.data.directory import read_dataset
 from dmsg.training.data.order_lines import read_dates
+from dmsg_catalog.reading import read_items
 
 SHOPIFY = """\
 Name,Email,Financial Status,Created at,Lineitem quantity,Lineitem name,Lineitem price,Lineitem sku,Billing Name,Cancelled at,Id
@@ -160,3 +161,43 @@ def test_real_orders(dmsg_data, shared_data, tmp_path):
     assert not {"POST", "DOT", "M", "C2", "BANK CHARGES", "AMAZONFEE"} & {
         item["id"] for item in items(tmp_path)
     }
+
+
+PRODUCTS = """\
+Handle,Title,Vendor,Type,Option1 Name,Option1 Value,Variant SKU,Variant Price
+mug,Mug,Kiln,Cups,Colour,Red,007,8.00
+mug,,,,,Blue,008,8.00
+tea,Tea,Leaf,Drinks,Size,100 g,,4.00
+tea,,,,,250 g,,9.00
+tray-1,Tray,Kiln,Serving,Title,Default Title,,5.00
+tray-2,Tray,Oak,Serving,Title,Default Title,,7.00
+"""
+
+
+def test_with_a_catalog_lines_become_its_products(imported, tmp_path):
+    (tmp_path / "products.csv").write_text(PRODUCTS)
+    lines = "1,007,Old name\n1,008,Mug - Blue\n1,,Tea - 250 g\n2,,Tray\n2,tray-2,Tray\n2,X,Gone\n3,X,Gone\n"
+    result = imported("order,sku,item name\n" + lines, "--catalog", tmp_path / "products.csv")
+    assert slates(tmp_path) == [["mug", "tea"], ["tray-2"]]
+    assert "Left out 2 items that are not in the catalog" in result.stdout
+    assert read_dataset(tmp_path / "out").items.table == read_items(tmp_path / "products.csv")[0].table
+
+
+def test_a_catalogs_column_options_stay_with_the_directory_until_it_is_replaced(imported, tmp_path):
+    (tmp_path / "products.csv").write_text("id,code,title,label\n1,A,x,Apron\n2,B,y,Belt\n")
+    options = ("--id-column", "code", "--title-column", "label")
+    imported(EXPORTS["plain"], "--catalog", tmp_path / "products.csv", *options)
+    assert read_dataset(tmp_path / "out").items.table["title"].to_pylist() == ["Apron", "Belt"]
+    assert "describe a --catalog" in imported(EXPORTS["plain"], "--force", *options).stderr
+    imported(EXPORTS["plain"], "--force")
+    assert read_dataset(tmp_path / "out").items.table["title"].to_pylist() == ["A", "B"]
+
+
+@pytest.mark.parametrize(
+    ("catalog", "cause"), [("id,title\n1,Kettle\n", "has an id, SKU or title in"), (SHOPIFY, "orders")]
+)
+def test_the_wrong_catalog_is_refused_and_never_copied(imported, tmp_path, catalog, cause):
+    (tmp_path / "wrong.csv").write_text(catalog)
+    result = imported(SHOPIFY, "--catalog", tmp_path / "wrong.csv")
+    assert result.exit_code == 1 and cause in result.stderr
+    assert not (tmp_path / "out").exists()

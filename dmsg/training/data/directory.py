@@ -4,7 +4,7 @@ import codecs
 import csv
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,10 +14,12 @@ from dmsg.errors import CatalogError, DataError
 from dmsg.inference.request import MAX_PROMPT
 from dmsg.training.data.categories import read_categories
 from dmsg_catalog.items.table import Items
-from dmsg_catalog.reading import read_items
+from dmsg_catalog.reading import AUTOMATIC, Columns, read_items
 from dmsg_catalog.space import Rows
 
 ITEMS = "items.csv"
+COLUMNS = "columns.json"  # how to read the items, where the reader's own choice is wrong
+COLUMNS_FORMAT = 1
 SPLITS = ("train", "validation", "test")
 HELD_OUT_SHARE = 0.2  # of slates that are split by time
 LINE_FORM = '{"prompt": "...", "items": ["id", ...]}'
@@ -67,7 +69,7 @@ def read_dataset(directory: Path) -> Dataset:
                 "(`dmsg data --help` shows how to make one)"
             )
     try:
-        items, report = read_items(directory / ITEMS)
+        items, report = read_items(directory / ITEMS, read_columns(directory))
     except CatalogError as error:
         raise DataError(str(error)) from error
     row_of = items.rows_by_id()
@@ -75,6 +77,23 @@ def read_dataset(directory: Path) -> Dataset:
     if not train:
         raise DataError(f"{directory / 'train.jsonl'} holds no slates: write a line of {LINE_FORM} for each")
     return Dataset(items, train, validation, test, read_categories(directory / ITEMS, items, report))
+
+
+def read_columns(directory: Path) -> Columns:
+    if not (path := directory / COLUMNS).exists():
+        return AUTOMATIC
+    try:
+        fields = orjson.loads(path.read_bytes())
+        if fields.pop("format") != COLUMNS_FORMAT:
+            raise ValueError(f"its format is not {COLUMNS_FORMAT}")
+        return Columns(**{name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()})
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise DataError(f"{path} cannot be read ({error}): import the data again") from error
+
+
+def write_columns(directory: Path, columns: Columns) -> None:
+    if columns != AUTOMATIC:
+        (directory / COLUMNS).write_bytes(orjson.dumps({"format": COLUMNS_FORMAT, **asdict(columns)}))
 
 
 def _read_split(path: Path, row_of: dict[str, int]) -> list[Example]:
@@ -124,7 +143,7 @@ def _row(item: object, row_of: dict[str, int]) -> int:
 @contextmanager
 def staging(out: Path, *, force: bool) -> Iterator[Path]:
     """A scratch folder to write a data directory in. Its files move to `out` once all are whole."""
-    names = [*(f"{split}.jsonl" for split in SPLITS), ITEMS]
+    names = [*(f"{split}.jsonl" for split in SPLITS), COLUMNS, ITEMS]
     if not force and (taken := [name for name in names if (out / name).exists()]):
         raise DataError(f"{out / taken[0]} exists: name another --out, or replace the data with --force")
     created = not out.exists()
@@ -135,7 +154,10 @@ def staging(out: Path, *, force: bool) -> Iterator[Path]:
             # items.csv goes first and comes back last, so old and new files are never read as one data set.
             (out / ITEMS).unlink(missing_ok=True)
             for name in names:
-                Path(scratch, name).replace(out / name)
+                if (made := Path(scratch, name)).exists():
+                    made.replace(out / name)
+                else:
+                    (out / name).unlink(missing_ok=True)
     finally:
         if created:
             with suppress(OSError):  # rmdir succeeds only when the import left nothing
@@ -145,14 +167,20 @@ def staging(out: Path, *, force: bool) -> Iterator[Path]:
 def write_dataset(
     directory: Path, header: Sequence[str], items: Iterable[Sequence[object]], slates: Iterable[SourceSlate]
 ) -> dict[str, int]:
-    """Stream items and slates to their files, and count them. Empty slates are left out."""
-    counts = dict.fromkeys(("items", *SPLITS), 0)
+    """Stream items and slates to their files, and count them."""
+    count = 0
     with (directory / ITEMS).open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(header)
         for item in items:
             writer.writerow(item)
-            counts["items"] += 1
+            count += 1
+    return {"items": count, **write_slates(directory, slates)}
+
+
+def write_slates(directory: Path, slates: Iterable[SourceSlate]) -> dict[str, int]:
+    """Stream slates to their splits' files, and count them. Empty slates are left out."""
+    counts = dict.fromkeys(SPLITS, 0)
     with ExitStack() as stack:
         files = {split: stack.enter_context((directory / f"{split}.jsonl").open("wb")) for split in SPLITS}
         for slate in slates:

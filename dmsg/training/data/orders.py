@@ -1,16 +1,15 @@
 """A shop's orders as slates with no prompt: the goods that were bought together, split by time."""
 
 from bisect import bisect_left
-from collections.abc import Callable
 from datetime import datetime
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmsg.errors import DataError
-from dmsg.training.data.directory import SourceSlate, split_in_time, write_dataset
+from dmsg.training.data.directory import SourceSlate, split_in_time
 from dmsg.training.data.order_lines import OrderLines, read_dates
+from dmsg.training.data.own_slates import OwnSlates, Tell
 
 _UNDONE = r"(?i)^(wc-)?(refunded|returned|cancell?ed|voided|failed|expired|trash|(checkout-)?draft)$"
 _NOT_POSITIVE = r"^(-|\(|0*([.,]0*)?$)"
@@ -27,10 +26,8 @@ _ACCOUNTING = (
 _NOT_GOODS = f"(?i)^({_POSTAGE}|{_ACCOUNTING})$"
 
 
-def import_orders(
-    lines: OrderLines, directory: Path, *, before: datetime | None = None, tell: Callable[[str], None]
-) -> dict[str, int]:
-    """Write the data directory, and `tell` what was left out."""
+def order_slates(lines: OrderLines, before: datetime | None, tell: Tell) -> OwnSlates:
+    """`tell` is told what was taken and what was left out."""
     tell("Columns: " + ", ".join(f"{part} {name!r}" for part, name in lines.columns.items()))
     goods = _goods(lines.table, tell)
     orders = _orders(goods)
@@ -53,14 +50,12 @@ def import_orders(
         SourceSlate(split, "", orders[order])
         for order, split in zip(ordered, split_in_time(len(ordered), train), strict=True)
     )
-    titles, prices = _commonest(goods, "name"), _commonest(goods, "price")
-    items = (
-        (item, titles.get(item, item), prices.get(item)) for item in pc.unique(goods["item"]).to_pylist()
-    )
-    return write_dataset(directory, ("id", "title", "price"), items, slates)
+    names = _commonest(goods, "name")
+    titles = {item: names.get(item, item) for item in pc.unique(goods["item"]).to_pylist()}
+    return OwnSlates(slates, titles, _commonest(goods, "price"))
 
 
-def _goods(lines: pa.Table, tell: Callable[[str], None]) -> pa.Table:
+def _goods(lines: pa.Table, tell: Tell) -> pa.Table:
     """The lines that sold something. An item with no code of its own goes by its title."""
     lines = lines.set_column(
         lines.column_names.index("item"), "item", pc.coalesce(*lines.select(["item", "name"]))

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from dmsg.inference.model import Model
 from dmsg.inference.request import Order
-from dmsg.training.data.directory import ITEMS, read_dataset
+from dmsg.training.data.directory import ITEMS, read_columns, read_dataset
 from dmsg.training.evaluation.baselines import BASELINES
 from dmsg.training.evaluation.drawing import draw_slates
 from dmsg.training.evaluation.plan import MAX_DEFAULT_SIZE, PROMPT_ONLY, SEARCHES, Plan
@@ -112,7 +112,7 @@ def _prepare(
     size = plan.size or min(model.length, MAX_DEFAULT_SIZE)
     check_split(dataset, plan.split, size)
     embed_texts = _float_encoder(plan.judge_encoder) if plan.judge_encoder else model.embed_texts
-    catalog = open_file(data_dir / ITEMS, model.space, progress=progress)
+    catalog = open_file(data_dir / ITEMS, model.space, read_columns(data_dir), progress)
     if plan.judge_encoder:
         item_vectors = embed_texts(dataset.items.table["text"].to_pylist())
     else:  # the catalog's keys hold them already

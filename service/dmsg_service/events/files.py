@@ -1,5 +1,6 @@
 """A log's files, in a folder or under an s3:// URL. A file appears, or is replaced, whole."""
 
+import os
 import secrets
 from contextlib import suppress
 from pathlib import Path
@@ -23,7 +24,7 @@ class LogFiles:
             self._store = s3_client(self.location)
             return
         with s3_errors(self.location):
-            folder = Path(location).expanduser()
+            folder = Path(os.path.expanduser(location))  # noqa: PTH111 (Path's raises for an unknown user)
             if create:
                 folder.mkdir(OWNER_ONLY, parents=True, exist_ok=True)
             elif not folder.is_dir():
