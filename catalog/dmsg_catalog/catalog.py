@@ -17,10 +17,10 @@ from dmsg_catalog.items.arrow import to_arrow
 from dmsg_catalog.items.attributes import TYPES, Condition, describe, pack
 from dmsg_catalog.items.hashing import Hashes, hash_texts
 from dmsg_catalog.items.records import Record, Records
-from dmsg_catalog.items.schema import role_named
 from dmsg_catalog.products.choice import Choice, Groups, Part
 from dmsg_catalog.products.product import read_product, shown
 from dmsg_catalog.products.suiting import best_variants, labels_of, words_of
+from dmsg_catalog.schema.roles import role_named
 from dmsg_catalog.segment import Segment
 from dmsg_catalog.space import Floats, Mask, Rows
 

@@ -56,6 +56,7 @@ def test_text_is_the_title_and_what_describes_it(read):
     items, _ = read("id,title,artist,genre,tags,cost\n1,Halo,Ana Vey,pop,calm|slow,3\n2,Rain,,field,,4")
     assert items.table["text"].to_pylist() == ["Halo by Ana Vey. pop. calm, slow", "Rain. field"]
     assert items.table["title"].to_pylist() == ["Halo", "Rain"]
+    assert read("title,description\nLamp,<p>Bright</p>")[0].table["text"].to_pylist() == ["Lamp. Bright"]
     assert items.table.schema.types == [pa.string()] * 3
 
 

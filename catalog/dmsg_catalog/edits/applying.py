@@ -5,10 +5,10 @@ from typing import Any
 import pyarrow as pa
 
 from dmsg_catalog.edits.upserts import Upsert
-from dmsg_catalog.items.schema import Schema
 from dmsg_catalog.products.product import Product, Variant
 from dmsg_catalog.reading.shops.derived import FROM_TITLE, paid_price, years_in
 from dmsg_catalog.schema import states
+from dmsg_catalog.schema.roles import Schema
 
 
 def apply(upsert: Upsert, product: Product, schema: Schema) -> None:

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from dmsg_catalog.catalog import Catalog
-from dmsg_catalog.items.schema import Schema
 from dmsg_catalog.products.product import Product
 from dmsg_catalog.reading.files.sheet import flags, matches
 from dmsg_catalog.reading.shops.grouping import title_keys, title_stems
 from dmsg_catalog.reading.shops.titles import escaped
+from dmsg_catalog.schema.roles import Schema
 from dmsg_catalog.space import Rows
 
 STEMS_A_PATTERN = 500  # a longer pattern outgrows the memory that RE2 allows itself

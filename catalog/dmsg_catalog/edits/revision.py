@@ -13,11 +13,11 @@ from dmsg_catalog.edits.applying import apply
 from dmsg_catalog.edits.namesakes import name_by_stems, rows_starting_with, stems_and_keys
 from dmsg_catalog.edits.upserts import Fields, Upsert, read_upserts
 from dmsg_catalog.edits.values import read_values
-from dmsg_catalog.items.schema import Schema
 from dmsg_catalog.items.table import Items
 from dmsg_catalog.products.product import Product, Variant, as_items, read_product
 from dmsg_catalog.reading.files.sheet import show
 from dmsg_catalog.schema import names
+from dmsg_catalog.schema.roles import Schema
 from dmsg_catalog.space import Floats, Rows
 
 NEW = -1  # the row of a product that the catalog does not have

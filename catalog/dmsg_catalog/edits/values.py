@@ -11,7 +11,6 @@ from dmsg.errors import CatalogError
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.edits.upserts import Upsert
 from dmsg_catalog.items.attributes import convert, kind_of
-from dmsg_catalog.items.schema import Schema
 from dmsg_catalog.reading.cells.text import MAX_VALUE, shortened, tidy, trimmed
 from dmsg_catalog.reading.cells.types import PRICES, as_list, as_words, typed_columns
 from dmsg_catalog.reading.cells.values import date_readings, number_readings
@@ -21,6 +20,7 @@ from dmsg_catalog.reading.files.sheet import Table, show
 from dmsg_catalog.reading.steps import publishing
 from dmsg_catalog.schema import states
 from dmsg_catalog.schema.finding import find_roles, option_names
+from dmsg_catalog.schema.roles import Schema
 
 
 def read_values(old: Catalog, upserts: list[Upsert]) -> tuple[Schema, dict[str, str]]:

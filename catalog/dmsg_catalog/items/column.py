@@ -58,7 +58,7 @@ class Column:
             return np.full(len(self.array), np.nan)
         if self.kind == "string":
             days = [*map(day_number, self.array.dictionary.to_pylist()), None]
-            return np.array(days, np.float64)[self._codes]
+            return np.array(days, np.float64).take(self._codes)
         numbers: Numbers = to_numpy(self.array).astype(np.float64, copy=False)
         return (
             np.where(to_numpy(self.array.is_valid()), numbers, np.nan) if self.array.null_count else numbers
@@ -73,7 +73,7 @@ class Column:
             return np.isin(self.numbers[variants], list(condition.values))
         wanted = self._values_found_by(condition.values)
         if self.kind == "string":
-            return wanted[self._codes[variants]]
+            return wanted.take(self._codes[variants])
         if isinstance(variants, slice):
             met = np.zeros(len(self.array), np.bool_)
             met[np.searchsorted(self._starts, np.flatnonzero(wanted[self._codes]), "right") - 1] = True

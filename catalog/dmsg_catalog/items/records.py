@@ -24,9 +24,9 @@ from dmsg_catalog.items.hashing import (
     hash_values,
     mixed,
 )
-from dmsg_catalog.items.schema import Schema
 from dmsg_catalog.items.table import Items, Variants, lone_variants, spread
 from dmsg_catalog.schema.finding import inferred_schema
+from dmsg_catalog.schema.roles import Schema
 from dmsg_catalog.space import Mask, Rows
 
 __all__ = ["CHUNK", "Hashes", "Record", "Records", "hash_texts", "make_records", "read_records"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from dmsg_catalog.items.schema import Schema
+from dmsg_catalog.schema.roles import Schema
 from dmsg_catalog.space import Floats, Mask, Rows
 
 MAX_ITEMS = 10_000_000
@@ -49,7 +49,8 @@ class Items:
         """The product that each SKU, variant id and product id stands for. Of two, the later kind wins."""
         variants = self.variants or lone_variants(self.attributes, len(self))
         sku = self.schema and self.schema.roles.get("sku")
-        owners, rows = variants.owners.tolist(), {}
+        owners = variants.owners.tolist()
+        rows: dict[str | None, int] = {}
         if sku and not pa.types.is_nested(variants.attributes[sku].type):
             rows.update(zip(variants.attributes[sku].cast(pa.string()).to_pylist(), owners, strict=True))
         rows.update(zip(variants.ids.to_pylist(), owners, strict=True))

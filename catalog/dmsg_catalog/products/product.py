@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from dmsg_catalog.items.attributes import TYPES
 from dmsg_catalog.items.records import Records
-from dmsg_catalog.items.schema import Schema
 from dmsg_catalog.items.table import Items, Variants
 from dmsg_catalog.products.choice import only
 from dmsg_catalog.products.text import product_texts
+from dmsg_catalog.schema.roles import Schema
 
 
 @dataclass

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from dmsg_catalog.items.arrow import to_arrow, to_numpy, to_strings
 from dmsg_catalog.items.attributes import Condition
@@ -24,7 +25,7 @@ NAMED = 1_000  # the score of a variant that is asked for by its id: more than a
 class _Labels:
     """A variant's label is its options and what its title adds to the product's. Many share one."""
 
-    of_variant: Rows
+    of_variant: NDArray[np.int32]
     count: int
     with_word: dict[str, Rows]
 
@@ -60,7 +61,7 @@ def best_variants(
 
 
 def _shared_words(labels: _Labels, words: set[str], variants: Rows) -> Rows:
-    shared = np.zeros(labels.count, np.int16)
+    shared = np.zeros(labels.count, np.int64)
     for word in words & labels.with_word.keys():
         shared[labels.with_word[word]] += 1
     return shared[labels.of_variant[variants]]

@@ -2,9 +2,9 @@
 
 import pyarrow as pa
 
-from dmsg_catalog.items.schema import Schema
 from dmsg_catalog.items.table import Variants
 from dmsg_catalog.items.texts import distinct_by_owner, members, side_by_side
+from dmsg_catalog.schema.roles import Schema
 
 MOST_VALUES = 12  # of one attribute: embedding takes longer with each word
 

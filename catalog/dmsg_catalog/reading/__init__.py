@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from dmsg.errors import CatalogError
-from dmsg_catalog.items.schema import ROLES
 from dmsg_catalog.items.table import MAX_ITEMS, Items
 from dmsg_catalog.reading.columns import Columns, parse_roles, with_flags
 from dmsg_catalog.reading.files.formats import read_file
@@ -16,6 +15,7 @@ from dmsg_catalog.reading.files.sheet import Room, Sheet, plain_name
 from dmsg_catalog.reading.items import items_from_sheet
 from dmsg_catalog.reading.report import ReadReport
 from dmsg_catalog.schema.names import key
+from dmsg_catalog.schema.roles import ROLES
 
 __all__ = [
     "AUTOMATIC",
@@ -33,7 +33,7 @@ __all__ = [
     "with_flags",
 ]
 
-READER_VERSION = 4  # raise it when the same file would give other items: caches are keyed on it
+READER_VERSION = 5  # raise it when the same file would give other items: caches are keyed on it
 AUTOMATIC = Columns()
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dmsg.errors import CatalogError
-from dmsg_catalog.items.schema import ROLES, role_named
 from dmsg_catalog.reading.files.sheet import listed, show
 from dmsg_catalog.schema.names import key
+from dmsg_catalog.schema.roles import ROLES, role_named
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import numpy as np
 import pyarrow as pa
 
 from dmsg.errors import CatalogError
-from dmsg_catalog.items.schema import Schema
 from dmsg_catalog.items.table import Items, Variants
 from dmsg_catalog.products.text import product_texts
 from dmsg_catalog.reading.cells.vectors import read_vectors
@@ -18,6 +17,7 @@ from dmsg_catalog.reading.steps.layout import cleaned_cells, find_layout
 from dmsg_catalog.reading.steps.refusals import refuse_people
 from dmsg_catalog.reading.steps.rows import repeated_rows, select_rows
 from dmsg_catalog.schema.platforms import platform_of
+from dmsg_catalog.schema.roles import Schema
 from dmsg_catalog.space import Floats
 
 _CHUNK = 250_000  # rows; a chunk of plain strings holds 2 GB at most

@@ -38,14 +38,6 @@ class ReadReport:
     notes: list[str]  # guesses and warnings
     samples: list[dict[str, Any]]
 
-    @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> "ReadReport":
-        """The reverse of `dataclasses.asdict`."""
-        columns = [ColumnReport(**column) for column in fields["columns"]]
-        return cls(
-            **fields | {"columns": columns, "skipped": [Skipped(**rows) for rows in fields["skipped"]]}
-        )
-
     @property
     def id_column(self) -> str | None:
         return self.roles.get("id")

@@ -6,14 +6,13 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from dmsg_catalog.items.arrow import to_arrow
-from dmsg_catalog.items.schema import Schema
 from dmsg_catalog.schema import names
 from dmsg_catalog.schema.descriptive import OPTIONS
+from dmsg_catalog.schema.roles import Schema
 
 SAMPLE = 200  # values of a column that are looked at, spread over its length
 _WORD = r"[^\W\d_]"
-_AMOUNT = r"^\D{0,6}\d[\d.,' \xa0]*\D{0,5}$"
+_AMOUNT = r"^\D{0,6}\d[\d.,' \xa0]*([eE][-+]\d+)?\D{0,5}$"
 # How a platform stores a product, and what a list of ids looks like: neither says what the product is.
 _NO_CATEGORY = (
     r"(?i)^((simple|variable|variation|variant|grouped|external|virtual|downloadable|configurable|bundle"
@@ -42,7 +41,8 @@ def sample(column: pa.Array) -> list[str]:
     """Some of a column's values, or of its lists' members, as text."""
     present = (column.flatten() if pa.types.is_nested(column.type) else column).drop_null()
     places = np.linspace(0, len(present) - 1, min(SAMPLE, len(present))).astype(np.int64)
-    return [str(value) for value in present.take(to_arrow(places)).to_pylist() if value is not None]
+    values = (present[place].as_py() for place in places.tolist())
+    return [str(value) for value in values if value is not None]
 
 
 def fits(role: str, column: pa.Array) -> bool:

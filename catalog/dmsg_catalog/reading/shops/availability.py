@@ -103,7 +103,8 @@ class _Reader:
     def at_head(self, marked: Mask, *, unless_a_variant: bool = True) -> Mask:
         """The rows whose head is marked. A head that is a variant has stock of its own, not the product's."""
         applies = not (unless_a_variant and self.links.heads_are_variants)
-        return marked[self.links.heads] & ~self.alone & applies
+        found: Mask = marked[self.links.heads] & ~self.alone & applies
+        return found
 
     def inherited(self, name: str, marked: Mask) -> Mask:
         return marked | (self.at_head(marked) & flags(self.table[name].is_null()))

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmsg_catalog.items.schema import Schema
 from dmsg_catalog.items.table import Variants
 from dmsg_catalog.items.terms import CREDITS
 from dmsg_catalog.reading.cells.text import joined, without
@@ -14,6 +13,7 @@ from dmsg_catalog.reading.files.sheet import Table, flags
 from dmsg_catalog.reading.shops.links import NONE, Links, first_with
 from dmsg_catalog.reading.shops.titles import MOST_OPTIONS, stems
 from dmsg_catalog.schema import names
+from dmsg_catalog.schema.roles import Schema
 from dmsg_catalog.space import Mask, Rows
 
 # Rows of one title are one product only if they agree in these, or have the same artist or author:

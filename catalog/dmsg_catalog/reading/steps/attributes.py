@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmsg_catalog.items.schema import NAMING_ROLES, Schema
 from dmsg_catalog.reading.cells.text import joined, trimmed
 from dmsg_catalog.reading.cells.types import typed_columns
 from dmsg_catalog.reading.columns import Columns, lookup
@@ -20,6 +19,7 @@ from dmsg_catalog.reading.steps.rows import Selection
 from dmsg_catalog.schema import names
 from dmsg_catalog.schema.finding import find_roles, fits, option_names
 from dmsg_catalog.schema.platforms import Platform, column_of
+from dmsg_catalog.schema.roles import NAMING_ROLES, Schema
 
 
 @dataclass(frozen=True)

@@ -56,5 +56,6 @@ def embedded_columns(attributes: Collection[str], roles: Mapping[str, str]) -> t
     classes = [n for n in names.named_for("category", attributes) if not _TAXONOMY.search(names.key(n))]
     telling = [name for name in attributes if TELLING.fullmatch(names.meaning(name))]
     author, category, brand, tags = map(roles.get, ("author", "category", "brand", "tags"))
-    found = dict.fromkeys([author, category, *classes, *telling, brand, tags])
+    # Beside tags, a description makes slates no better and builds much slower.
+    found = dict.fromkeys([author, category, *classes, *telling, brand, tags or roles.get("description")])
     return tuple(name for name in found if name and name in attributes)

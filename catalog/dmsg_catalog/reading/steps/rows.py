@@ -58,7 +58,7 @@ def select_rows(
     skip(links.extras, "with only a picture or a rule, or repeating a variant")
     in_titled_group = first_with(links.groups, without(links.groups, clues.titles.is_null())) != NONE
     skip(untitled & (links.heads == NONE) & ~in_titled_group, "with no title")
-    if not len(selection.rows):
+    if untitled.all():
         raise CatalogError(f"no row has a title in {show(title)}; name another with the title-column option")
 
     if sheet.unit == "row" and len(table) > 1:
@@ -104,4 +104,5 @@ def repeated_rows(
         )
     repeats = np.zeros(len(ids), np.bool_)
     repeats[rows] = True
-    return repeats | (repeats[links.heads] & (links.heads != NONE))
+    repeats |= repeats[links.heads] & (links.heads != NONE)
+    return repeats
