@@ -7,6 +7,7 @@ from typing import Literal
 
 Audience = Literal["men", "women", "children"]
 
+RARE = 1_500  # a word with a lower frequency than this is more likely a name
 WORD = re.compile(r"[^\W_]+(?:['\u2019][^\W_]+)*|&")
 _PLURAL = re.compile(r"(?:(?<=ss)|(?<=x)|(?<=ch)|(?<=sh)|(?<=ato)|(?<=lens))es$|(?<=\w\w[^su])(?<!^len)s$")
 _IRREGULAR = {
@@ -19,6 +20,10 @@ _IRREGULAR = {
     "leaves": "leaf",
     "loaves": "loaf",
     "mice": "mouse",
+    **{"tyre": "tire", "jewellery": "jewelry", "pyjama": "pajama", "gray": "grey", "yoghurt": "yogurt"},
+    **{"colour": "color", "flavour": "flavor", "doughnut": "donut", "aluminium": "aluminum", "mould": "mold"},
+    **{"moisturiser": "moisturizer", "organiser": "organizer", "chilli": "chili", "chily": "chili"},
+    **{"whiskey": "whisky", "woollen": "woolen", "decaffeinated": "decaf", "humour": "humor"},
 }
 
 
@@ -32,10 +37,10 @@ def fold(word: str) -> str:
 
 @lru_cache(1 << 16)
 def stem(word: str) -> str:
-    """One form for a word and its plural. A full stemmer would also join "animation" with "animal"."""
+    """One form for a word, its plural and its spellings. A stemmer would join "animation" to "animal"."""
     single = _PLURAL.sub("", fold(word))
     if single.endswith("ie"):  # "movie" and "movies", as well as "comedy" and "comedies"
-        return single[:-2] + "y"
+        single = single[:-2] + "y"
     return _IRREGULAR.get(single, single)
 
 
@@ -48,6 +53,7 @@ def word_set(text: str) -> frozenset[str]:
 
 
 ARTICLES = word_set("a an the")
+UNSAID = ARTICLES | word_set("and n")
 # A noun phrase ends at one of these, and the word before it says what kind of thing is meant.
 LINKS = word_set("for with without in on at to by from of about that which who when while so as during into")
 COLOURS = word_set(
@@ -61,8 +67,13 @@ AUDIENCES: dict[Audience, frozenset[str]] = {
 
 
 def phrase(words: list[str]) -> str:
-    """A name as the index holds it. "The Matrix" and "Matrix, The" are one name."""
+    """A title or a category as the index holds it. "The Matrix" and "Matrix, The" are one."""
     return " ".join(word for word in words if word not in ARTICLES)
+
+
+def name_key(words: list[str]) -> str:
+    """A maker as the index holds it. People write "ACDC" and "Guns and Roses"."""
+    return "".join(word for word in words if word not in UNSAID)
 
 
 def frequency(word: str) -> int:

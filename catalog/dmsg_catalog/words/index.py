@@ -19,7 +19,7 @@ from dmsg_catalog.items.texts import role_texts
 from dmsg_catalog.words.english import WORD, fold
 from dmsg_catalog.words.terms import NAME_ROLES, ROLES, item_terms, members
 
-WORDS_FORMAT = 1  # raise it with any change to the terms: stores then index their items again
+WORDS_FORMAT = 2  # raise it with any change to the terms: stores then index their items again
 WORDS = f"words-{WORDS_FORMAT}.arrow"
 SHARD = 32_768  # items that are held as Python objects at one time
 MOST_SPELLINGS = 200_000
@@ -116,14 +116,14 @@ def _shard(items: Iterator[list[str]], start: int) -> _Shard:
     )
     counts = np.diff(matrix["indptr"]).astype(np.int32)
     # A term's rarity is a matter of the whole catalog, edits included, so requests put it back.
-    weights = matrix["data"] / np.repeat(rarity(counts, len(corpus)), counts)
+    weights = matrix["data"] / np.repeat(np.log(odds_against(counts, len(corpus))), counts)
     rows = matrix["indices"].astype(np.int32) + np.int32(start)
     return _Shard(hash_texts(numbers), counts, rows, np.ceil(weights * WEIGHT_UNIT).astype(np.uint8))
 
 
-def rarity(holders: Any, items: int) -> Any:
-    """BM25's inverse document frequency, for a count or an array of them."""
-    return np.log1p((items - holders + 0.5) / (holders + 0.5))
+def odds_against(holders: Any, items: int) -> Any:
+    """For a count or an array of them. Its logarithm is BM25's inverse document frequency."""
+    return (items + 1) / (holders + 0.5)
 
 
 def _merged(shards: list[_Shard]) -> dict[str, NDArray[Any]]:

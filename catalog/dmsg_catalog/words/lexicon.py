@@ -1,5 +1,6 @@
 """A catalog's terms, over its built and its edited items together."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from weakref import WeakKeyDictionary
@@ -10,7 +11,8 @@ from rapidfuzz.distance import OSA
 
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.space import Floats, Mask
-from dmsg_catalog.words.index import WEIGHT_UNIT, Postings, Weights, Words, rarity
+from dmsg_catalog.words.index import WEIGHT_UNIT, Postings, Weights, Words, odds_against
+from dmsg_catalog.words.terms import Mark
 
 NO_POSTINGS: Postings = np.empty(0, np.int32)
 MOST_COMPARED = 4_096  # rows of the rarest term that a conjunction looks at, unless it must be whole
@@ -37,10 +39,19 @@ class Lexicon:
         return NO_POSTINGS if found is None else found[0]
 
     def count(self, term: str) -> int:
-        return len(self.rows(term))
+        found = self._find(term)
+        return 0 if found is None else len(found[0])
+
+    def share(self, word: str) -> float:
+        """Of the items, how many mention it anywhere."""
+        return (self.count(word) + self.count(Mark.PROSE + word)) / max(self.catalog.row_count, 1)
+
+    def is_kind(self, noun: str) -> bool:
+        """Whether some items are one of these."""
+        return bool(self.count(Mark.CATEGORY_KIND + noun) or self.count(Mark.TITLE_KIND + noun))
 
     def rarity(self, term: str) -> float:
-        return float(rarity(self.count(term), self.catalog.row_count))
+        return math.log(odds_against(self.count(term), self.catalog.row_count))
 
     def holds(self, terms: Iterable[str], rows: Postings) -> Mask:
         """Which of `rows` hold any of the terms."""

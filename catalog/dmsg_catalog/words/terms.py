@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import lru_cache
 
 from dmsg_catalog.items.terms import parts
-from dmsg_catalog.words.english import AUDIENCES, COLOURS, LINKS, fold, phrase, stems, word_set
+from dmsg_catalog.words.english import AUDIENCES, COLOURS, LINKS, fold, name_key, phrase, stems, word_set
 
 
 class Mark(StrEnum):
@@ -15,9 +15,10 @@ class Mark(StrEnum):
     PROSE = "~"  # a word found only in the item's description
     LACKS = "-"  # "sugar-free", "no sugar"
     OPTION = "+"  # a word of a colour, size or other option
-    NAME = "@"  # a whole brand, artist, author or album
+    NAME = "@"  # a whole brand, artist or author
     NAME_PART = "%"  # the first or last word of a longer name
     TITLE = "="  # the whole title
+    ALBUM = "/"
     CATEGORY = "#"
     TAG = "&"
     TITLE_KIND = "^"  # the noun that says what the item is: "bag" in "Saddle Bag, Brown"
@@ -35,8 +36,11 @@ LEAST_DIGITS = 5  # a shorter number in a prompt is not taken for an id
 _ASIDE = re.compile(r" [-\u2013\u2014|] .*|[(\[].*")
 _LIST = re.compile(r"[,;:/&+]| and ", re.IGNORECASE)
 _PURPOSE = re.compile(r" (?:for|with|fits) ", re.IGNORECASE)
+_PACKED = re.compile(r"\b\w+ of \d+\b", re.IGNORECASE)  # "Case of 24"
 _LACKING = word_set("no non without zero")
-_AMOUNTS = word_set("pack set pair count ct pc pcs piece oz ml kg g lb cm mm inch x")
+_AMOUNTS = word_set(
+    "pack set pair count ct pc pcs piece oz fl ml kg g lb lbs cm mm ft inch ounce pound gram gb tb xl x"
+)
 
 
 def item_terms(item: Mapping[str, str], text: str) -> list[str]:
@@ -94,10 +98,10 @@ def _title_terms(title: str) -> Iterator[str]:
 def _kind(text: str) -> str | None:
     """The last word of the first noun phrase, passing over amounts and model numbers."""
     kind = None
-    for word in stems(text):
+    for word in stems(_PACKED.sub("", text)):
         if word in LINKS and kind:
             break
-        if word.isalpha() and len(word) > 2 and word not in _AMOUNTS and not (kind and word in COLOURS):
+        if word.isalpha() and len(word) > 1 and word not in _AMOUNTS and not (kind and word in COLOURS):
             kind = word
     return kind
 
@@ -114,12 +118,17 @@ def _value_terms(role: str, values: str) -> tuple[str, ...]:
             terms.append(Mark.CATEGORY + phrase(stems(level)))
             if not _LIST.search(level) and (kind := _kind(level)):  # not all in "Hats & Gloves" is a hat
                 terms.append(Mark.CATEGORY_KIND + kind)
+    elif role == "album":
+        terms += [Mark.ALBUM + phrase(stems(_ASIDE.sub("", value))) for value in values.split("\n")]
     elif role in NAME_ROLES:
         for value in dict.fromkeys([*values.split("\n"), *members(role, values)]):
-            words = phrase(stems(_ASIDE.sub("", value) if role == "album" else value)).split()
-            terms.append(Mark.NAME + " ".join(words))
-            if len(words) > 1 and role != "album":
-                terms.append(Mark.NAME_PART + words[0 if role == "brand" else -1])
+            words = phrase(stems(value)).split()
+            terms.append(Mark.NAME + name_key(words))
+            if len(words) > 1:
+                terms += [
+                    Mark.NAME_PART + word
+                    for word in (words[:1] if role == "brand" else words[:: len(words) - 1])
+                ]
     return tuple(terms)
 
 

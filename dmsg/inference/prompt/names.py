@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from dmsg.inference.prompt.sentence import Sentence, Word, typed
-from dmsg.inference.prompt.vocabulary import MEDIA
-from dmsg_catalog.words.english import ARTICLES, fold, frequency, phrase
+from dmsg.inference.prompt.vocabulary import ASKING, MEDIA
+from dmsg_catalog.words.english import ARTICLES, RARE, UNSAID, fold, frequency, phrase, word_set
 from dmsg_catalog.words.lexicon import Lexicon
 from dmsg_catalog.words.terms import Mark, code_of
 
 MOST_WORDS = 64  # names are looked for this far into a prompt
 LONGEST = 10  # words in a name
-RARE = 1_500  # an English word with a lower frequency than this is more likely a name
 # Of the items that hold a name's words, the share that must hold them as that name.
 SHARE, SHARE_IF_MARKED = 0.4, 0.1
 
@@ -27,14 +26,18 @@ _LIKE = re.compile(
 )
 _FITS = re.compile(r"\b(?:for|with|fits?|my|our)\s+(?:the |an? )?$", re.IGNORECASE)
 _AMOUNT_BEFORE, _LOOK_BACK = re.compile(r"[$€£¥₹]"), 40
+_INTRODUCING = word_set("some more from add play love like hear")
+_BEFORE_LIKENED = word_set("like to of by the liked loved enjoyed")
+
+Role = Literal["maker", "title", "code", "like", "aside"]
 
 
 @dataclass(frozen=True)
 class Name:
     words: list[Word]
     term: str
-    # maker: a brand, artist, author or album. like: wanted for its neighbours. aside: "a case for my Canon".
-    role: Literal["maker", "title", "code", "like", "aside"]
+    # maker: a brand, artist or author. like: wanted for its neighbours. aside: "a case for my Canon".
+    role: Role
 
     @property
     def text(self) -> str:
@@ -68,74 +71,77 @@ def _codes(sentence: Sentence) -> list[Name]:
 
 
 def _name_at(sentence: Sentence, words: list[Word], first: int) -> Name | None:
-    lexicon, longest, key = sentence.lexicon, None, ""
+    lexicon, longest, title, maker = sentence.lexicon, None, "", ""
     for last in range(first, min(first + LONGEST, len(words))):
         word = words[last]
-        if word.use != "plain" or _AMOUNT_BEFORE.search(word.gap):
+        if word.use != "plain" or (word.gap != " " and _AMOUNT_BEFORE.search(word.gap)):
             break
         if word.stem in ARTICLES:
             continue
-        key = f"{key} {word.stem}" if key else word.stem
-        if (key != word.stem or not word.empty or not word.text.islower()) and (
-            term := _term(lexicon, key, words, first, last)
-        ):
-            longest = Name(words[first : last + 1], term, "title" if term[0] == Mark.TITLE else "maker")
+        terms = [Mark.NAME_PART + word.stem] * (not title and len(word.stem) > 2)
+        title = f"{title} {word.stem}" if title else word.stem
+        if word.stem not in UNSAID and (maker or title == word.stem):
+            maker += word.stem
+            terms.insert(0, Mark.NAME + maker)
+        terms += [Mark.TITLE + title, Mark.ALBUM + title] if lexicon.holds_works else [Mark.TITLE + title]
+        for term in terms:
+            if lexicon.count(term) and _is_meant(sentence, term, words, first, last):
+                role: Role = "maker" if term[0] in (Mark.NAME, Mark.NAME_PART) else "title"
+                longest = Name(words[first : last + 1], term, role)
+                break
     return longest
 
 
-def _term(lexicon: Lexicon, key: str, words: list[Word], first: int, last: int) -> str | None:
-    """The term that these words stand for, if the prompt means them as a name."""
-    marks = (Mark.NAME, Mark.TITLE) if " " in key else (Mark.NAME, Mark.NAME_PART, Mark.TITLE)
-    for mark in marks:
-        if lexicon.count(mark + key) and _is_meant(lexicon, mark, words, first, last):
-            return mark + key
-    return None
-
-
-def _is_meant(lexicon: Lexicon, mark: Mark, words: list[Word], first: int, last: int) -> bool:
+def _is_meant(sentence: Sentence, term: str, words: list[Word], first: int, last: int) -> bool:
     """In a large catalog nearly every word is somebody's name, so the prompt has to give a sign."""
+    lexicon, is_title = sentence.lexicon, term[0] in (Mark.TITLE, Mark.ALBUM)
     span = [word for word in words[first : last + 1] if word.stem not in ARTICLES]
-    key = phrase([word.stem for word in span])
     before = words[first - 1] if first and not words[first].pause else None
     after = words[last + 1] if last + 1 < len(words) and not words[last + 1].pause else None
-    opens = before is None and span[0] is words[first]  # its capital letter may only start a sentence
-    capitals = any(word.text[0].isupper() and word.stem != "i" for word in span[opens:])
-    credited = before is not None and before.stem == "by"
-    if span[0].quoted or (credited and mark != Mark.TITLE):
+    capitals = any(map(sentence.has_capital, span))
+    if span[0].quoted or (before is not None and before.stem == "by" and not is_title):
         return True
+    key = phrase([word.stem for word in span])
     if lexicon.count(Mark.CATEGORY + key) or (lexicon.holds_works and lexicon.count(Mark.TAG + key)):
         return False
-    if all(word.empty for word in span) and not (capitals and (len(span) > 1 or not opens)):
+    if all(word.empty for word in span) and not capitals:
         return False
     alone = (before is None or before.empty) and (after is None or after.empty)
-    if mark == Mark.TITLE:
-        return _is_title(lexicon, span, after, alone=alone, capitals=capitals, before=before)
-    holders = len(lexicon.with_all(word.stem for word in span))
-    share = lexicon.count(mark + key) / max(holders, 1)
-    if len(span) > 1 or frequency(fold(span[0].text)) < RARE:
-        return share >= (SHARE_IF_MARKED if capitals else SHARE)
-    if mark == Mark.NAME_PART:
-        return capitals and share >= SHARE
-    return (capitals or alone) and share >= (SHARE_IF_MARKED if capitals and alone else SHARE)
+    if is_title:
+        return _is_title(lexicon, span, before, after, alone=alone, capitals=capitals)
+    holders = len(lexicon.with_all(word.stem for word in span if word.stem not in UNSAID))
+    share = lexicon.count(term) / max(holders, 1)
+    if len(span) > 1:
+        by_chance = not holders and (span[1].pause or (span[0].empty and span[0].stem != "no"))  # "me gan"
+        return share >= (SHARE_IF_MARKED if capitals else SHARE) and not by_chance
+    rare = frequency(fold(span[0].text)) < RARE
+    if term[0] == Mark.NAME_PART:
+        return share >= SHARE and (rare or (capitals and alone))
+    if rare or (capitals and alone):
+        return share >= SHARE_IF_MARKED
+    introduced = lexicon.holds_works and before is not None and before.stem in _INTRODUCING
+    return (capitals or alone) and share >= (SHARE_IF_MARKED if introduced else SHARE)
 
 
 def _is_title(
     lexicon: Lexicon,
     span: list[Word],
+    before: Word | None,
     after: Word | None,
     *,
     alone: bool,
     capitals: bool,
-    before: Word | None,
 ) -> bool:
     """ "Red hoodie" describes many products even where it is one's title, and "love songs" many songs."""
     if not lexicon.holds_works:
         return len(span) > 2 and alone and (capitals or span[0].stem in ("no", "not", "under", "without"))
-    if (after is not None and after.stem == "by") or (before is not None and before.stem == "like"):
+    lead, tail = before and before.stem, after and after.stem
+    if tail == "by" or lead in ("like", "song", "track", "album", "called"):
         return alone
-    if span[-1].stem in MEDIA or (after is not None and after.stem in MEDIA):
+    if span[-1].stem in MEDIA or tail in MEDIA or lead in ("for", "my", "a", "an"):
         return False
-    return alone and (capitals or sum(not word.empty for word in span) > 2)
+    said = sum(not word.empty for word in span)
+    return alone and (capitals or said > 2 or (said > 1 and lead in ASKING))
 
 
 def _with_likeness(sentence: Sentence, names: list[Name]) -> list[Name]:
@@ -172,6 +178,3 @@ def likened(sentence: Sentence) -> list[Word]:
                     run.append(later)
                 return run
     return []
-
-
-_BEFORE_LIKENED = frozenset(["like", "to", "of", "by", "the", "liked", "loved", "enjoyed"])

@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Literal
 
-from dmsg.inference.prompt.vocabulary import EMPTY, MEDIA
+from dmsg.inference.prompt.vocabulary import EMPTY, FOLLOWS_A_VERB, MEDIA, THINGS_TOO
 from dmsg_catalog.words.english import WORD, fold, frequency, stem
 from dmsg_catalog.words.lexicon import Lexicon
 from dmsg_catalog.words.terms import Mark
@@ -13,6 +14,7 @@ MOST_CORRECTIONS = 8
 LEAST_LETTERS = 4  # a shorter word is a slip away from too many others
 
 _QUOTED = re.compile(r'["\u201c][^"\u201c\u201d]+["\u201d]')
+_STOPS = frozenset(".!?\n")
 _PAUSE = re.compile(r"[,;!?()\n]|[.:]\s|\s[-\u2013\u2014]+\s")
 
 
@@ -46,9 +48,17 @@ class Sentence:
             pause = gap != " " and _PAUSE.search(gap) is not None
             empty = not quoted and self._is_empty(stemmed)
             self.words.append(Word(match[0], stemmed, start, end, gap, pause, quoted, empty))
+        for word, following in zip_longest(self.words, self.words[1:]):
+            if word.stem in THINGS_TOO and not lexicon.holds_works:
+                word.empty = bool(following and following.stem in FOLLOWS_A_VERB and not following.pause)
 
     def _is_empty(self, stemmed: str) -> bool:
         return stemmed in EMPTY or (self.lexicon.holds_works and stemmed in MEDIA)
+
+    def has_capital(self, word: Word) -> bool:
+        """One that does not merely start a sentence."""
+        starts = word is self.words[0] or not _STOPS.isdisjoint(word.gap)
+        return word.text[0].isupper() and word.stem != "i" and not (starts or self.shouts)
 
     def within(self, start: int, end: int) -> list[Word]:
         return [word for word in self.words if word.end > start and word.start < end]

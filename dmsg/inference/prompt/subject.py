@@ -7,7 +7,9 @@ from itertools import pairwise
 from dmsg.inference.prompt.sentence import Sentence, Word, typed
 from dmsg.inference.prompt.vocabulary import (
     ASKING,
+    BUILDING,
     CHAT,
+    CHEAP,
     CONTAINERS,
     KITS,
     MEDIA,
@@ -16,9 +18,11 @@ from dmsg.inference.prompt.vocabulary import (
     VAGUE,
     WHOM,
 )
-from dmsg_catalog.words.english import LINKS
+from dmsg_catalog.words.english import ARTICLES, LINKS, RARE, fold, frequency
 
 MOST_TERMS = 12
+PLURAL_SEEN = 200  # the frequency at which a word is known to have a plural
+_WANTS_SEVERAL = BUILDING | {"everything", "outfit"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,10 @@ class Subject:
     terms: list[str]  # the stems that say something
     phrases: list[list[str]]  # each thing asked for, its noun last: ["red", "hoody"]
     kit: bool  # it asks for several kinds of thing
+    proper: bool  # its words look like a name: they have capitals, or one is rare in English
+    mood: bool  # it says what the items are for: "songs for a road trip"
+    medium: bool  # it asks a catalog of works for "songs" or "a film", and so is about that catalog
+    cheap: bool
 
 
 def find_subject(sentence: Sentence) -> Subject:
@@ -37,16 +45,40 @@ def find_subject(sentence: Sentence) -> Subject:
     text = ", ".join(map(typed, kept))
     said = [word for words in kept for word in words if not word.empty]
     phrases = [phrase for clause in clauses for phrase in _noun_phrases(clause)]
-    kit = any(phrase[-1] in KITS for phrase in phrases) or any(
-        word.stem in ("everything", "outfit") for word in sentence.words
-    )
+    phrases = [phrase for phrase in phrases if not _is_activity(sentence, phrase[-1])]
+    kit = not sentence.lexicon.holds_works and _wants_several(sentence.words, phrases)
     purpose = ""
     if kit:
         rest = [word for word in said if word.stem not in PACKAGING or word.use == "name"]
         if len(rest) < len(said) and any(word.stem not in WHOM for word in rest):
             said, purpose = rest, " ".join(word.text for word in rest)
     terms = list(dict.fromkeys(word.stem for word in said))
-    return Subject(text, purpose, terms[:MOST_TERMS], phrases[:MOST_TERMS], kit)
+    proper = any(sentence.has_capital(word) or frequency(fold(word.text)) < RARE for word in said)
+    mood = any(word.stem in ("for", "while", "when", "about") for word in sentence.words)
+    medium = sentence.lexicon.holds_works and any(word.stem in MEDIA for word in sentence.words)
+    cheap = not CHEAP.isdisjoint(terms)
+    terms = [term for term in terms if term not in CHEAP][:MOST_TERMS]
+    return Subject(
+        text or _symbols(sentence), purpose, terms, phrases[:MOST_TERMS], kit, proper, mood, medium, cheap
+    )
+
+
+def _wants_several(words: list[Word], phrases: list[list[str]]) -> bool:
+    stems = {word.stem for word in words}
+    if not stems.isdisjoint(_WANTS_SEVERAL) or any(phrase[-1] in KITS for phrase in phrases):
+        return True
+    a_look = any(word.stem == "look" and not before.empty for before, word in pairwise(words))
+    return a_look or ("wear" in stems and any(word.stem in VAGUE for word in words))
+
+
+def _is_activity(sentence: Sentence, word: str) -> bool:
+    """ "Camping" is no thing to buy, as an earring is."""
+    return word.endswith("ing") and frequency(word + "s") < PLURAL_SEEN and not sentence.lexicon.is_kind(word)
+
+
+def _symbols(sentence: Sentence) -> str:
+    """A prompt with no word at all still asks for something."""
+    return "" if sentence.words else sentence.prompt.strip()
 
 
 def _join_compounds(sentence: Sentence) -> None:
@@ -65,7 +97,7 @@ def _join_compounds(sentence: Sentence) -> None:
 def _clauses(words: list[Word]) -> Iterator[list[Word]]:
     clause: list[Word] = []
     for word in words:
-        restarts = word.use == "plain" and (word.pause or word.stem in ASKING)
+        restarts = word.use == "plain" and (word.pause or (word.empty and word.stem in ASKING))
         if clause and (word.use == "limit" or restarts):
             yield clause
             clause = []
@@ -110,7 +142,11 @@ def _noun_phrases(clause: list[Word]) -> Iterator[list[str]]:
                 "what",
             )
             closed = closed or bool(phrase) or not (leads_in or word.stem in ("to", "like"))
-        elif plain and not phrase and (word.stem in OWNERS or word.stem in VAGUE):
+        elif (
+            plain and len(phrase) == 1 and not closed and word.stem in OWNERS | ARTICLES
+        ):  # a verb: "protect my head"
+            phrase, closed = [], True
+        elif plain and not phrase and (word.stem in OWNERS or (word.stem in VAGUE and word.stem != "what")):
             closed = True
         elif not closed and not word.empty and word.use == "plain" and word.stem not in WHOM:
             phrase.append(word.stem)

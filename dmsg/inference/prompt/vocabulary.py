@@ -7,7 +7,7 @@ ASKING = word_set(
     "need want wanna show find recommend suggest add include play get buy give prefer hear seeking"
 )
 OWNERS = word_set("my his her our their own bought")
-VAGUE = word_set("something anything everything what whatever way how")
+VAGUE = word_set("something anything everything what whatever way how somewhere")
 CHAT = (
     ARTICLES
     | ASKING
@@ -19,7 +19,10 @@ CHAT = (
         shopping make create build put throw try see listen listening watch help got go some any more few
         couple bit lot lots other another also too just only really very quite maybe perhaps actually now
         then again instead all both and or but plus kind sort type thats what something anything how mood
-        feel sell carry"""
+        feel sell carry else choice suggestion recommendation think thinking meant believe hoping
+        wondering trying wanted going already even much many such same different definitely probably possible
+        possibly able know said say tell gonna youre were weve theyre favorite favourite fantastic lovely
+        brilliant alright exactly along added adding"""
     )
 )
 # Words that say nothing of an item.
@@ -33,6 +36,9 @@ EMPTY = (
         off over under made released similar"""
     )
 )
+# In a shop these are things, unless a word of FOLLOWS_A_VERB comes next.
+THINGS_TOO = word_set("watch can throw bit")
+FOLLOWS_A_VERB = ARTICLES | word_set("i you we it me my be of more less have get do use wear")
 MEDIA = word_set(
     "song track tune music playlist mix album artist band singer hit film movie flick book novel read title"
 )
@@ -45,8 +51,31 @@ PACKAGING = word_set(
 # A prompt that ends in one of these wants several kinds of thing.
 KITS = (PACKAGING - {"starter"}) | word_set(
     """accessories gift present hamper party trip weekend parts clothes clothing apparel wear breakfast
-    brunch lunch dinner meal"""
+    brunch lunch dinner meal holiday vacation interview date session wedding birthday picnic barbecue bbq
+    christmas halloween evening morning commute workout"""
 )
+
+# These describe a thing without making it another: a "sturdy pan" is a pan, and a "camera pan" is none.
+ADJECTIVES = word_set(
+    """affordable basic beautiful better big budget casual cheap cheaper cheapest chic classic classy comfortable
+    comfy compact cosy cozy cute decent delicious durable easy elegant everyday expensive extra fancy
+    fashionable fast fresh fun healthy high huge ideal inexpensive large latest little local luxury modern
+    normal ordinary plain popular powerful practical premium proper quality quick regular reliable replacement
+    simple small smart soft solid spare special standard strong sturdy stylish suitable tasty tiny trendy
+    unique useful warm yummy"""
+)
+# A thing for one of these is another thing: dog food is no food, nor a car tyre a bicycle's.
+OTHER_USERS = word_set("dog puppy cat kitten pet horse bird aquarium car motor motorbike motorcycle boat")
+BUILDING = word_set("build building assemble assembling")
+CHEAP = word_set("cheap cheaper cheapest affordable inexpensive bargain")
+_SAME = """bike bicycle, trouser pant, jumper sweater pullover, trainer sneaker, tee tshirt, crisp chip,
+    biscuit cookie, sweets candy, nappy diaper, torch flashlight, sofa couch, tv television,
+    fridge refrigerator, handbag purse, rucksack backpack, mudguard fender, pram stroller pushchair, cot crib,
+    duvet comforter, aubergine eggplant, courgette zucchini, prawn shrimp, coriander cilantro, spanner wrench,
+    tap faucet, phone smartphone cellphone, earphone earbud, swimsuit swimwear, perfume fragrance, rug carpet,
+    cushion pillow, waistcoat vest, dummy pacifier, hoover vacuum"""
+# Other names for one kind of thing, most of them British and American.
+SYNONYMS = {word: sorted(group) for group in map(word_set, _SAME.split(",")) for word in group}
 
 PEOPLE: dict[Audience, frozenset[str]] = {
     "men": word_set("him guy dad father husband boyfriend brother grandpa grandfather uncle groom"),
@@ -100,7 +129,7 @@ CLEARED_BY = {
         word_set("meat pork fish shellfish seafood"), word_set("vegan vegetarian veggie meatless")
     ),
     "leather": word_set("vegan faux"),
-    "caffeine": word_set("decaf decaffeinated"),
+    "caffeine": word_set("decaf"),
     "sugar": word_set("unsweetened sugarless"),
 }
 DIETS = {

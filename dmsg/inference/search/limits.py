@@ -50,7 +50,7 @@ def apply_limits(model: Model, lexicon: Lexicon, limits: list[Limit], controls: 
         elif isinstance(rule, str):
             if catalog.roles.get("gender") in filtered:
                 continue
-            ruled_out.append(_for_others(lexicon, rule))
+            ruled_out.append(for_others(lexicon, rule))
             limited.for_children = rule == "children"
         elif rule.kind == "budget":
             if limited.controls.budget is not None:
@@ -88,7 +88,7 @@ def _filter_asks_for(controls: Controls, thing: Unwanted) -> bool:
     return any(isinstance(value, str) and value.casefold() == thing.text.casefold() for value in wanted)
 
 
-def _for_others(lexicon: Lexicon, audience: Audience) -> Postings:
+def for_others(lexicon: Lexicon, audience: Audience) -> Postings:
     """An item that says nothing of whom it is for is for anyone."""
     if lexicon.holds_works:
         return NO_POSTINGS

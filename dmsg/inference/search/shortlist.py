@@ -1,10 +1,12 @@
 """The candidates for a slate: the nearest items by meaning, and those that hold the prompt's rarer words."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from dmsg.inference.search.matches import Matches
 from dmsg.inference.search.query import Query
 from dmsg.inference.search.relevance import Judged, judge
 from dmsg_catalog.nearest import nearest
@@ -16,6 +18,7 @@ from dmsg_catalog.words.terms import Mark
 BY_MEANING, BY_WORDS = 96, 48  # candidates, or more for a long slate
 PER_SLOT = 2
 MOST_SCANNED = 2_048  # rows of a term that are ranked; a commoner word is left to the search by meaning
+LIKENED_SHARE = 0.3  # of a slate for "like X", what may be by X
 MOST_SEEDS = 4  # terms whose rows are ranked
 # An item is ruled out if it is this near to something unwanted, and nearer to that than to the prompt.
 UNWANTED_COSINE, UNWANTED_LEAD = 0.42, 0.03
@@ -29,7 +32,7 @@ class Shortlist:
         Floats  # a cosine to the prompt, up to about 0.6 more for its words and categories, and 1 if named
     )
     suitable: Mask
-    focused: bool  # the prompt names something of this catalog's: a maker, a title, a kind or a genre
+    focused: bool  # the prompt asks for one maker, title, series, genre or kind of thing
     named: bool  # it names a maker, a title or a code, so nothing beyond the suitable items will do
     kit: bool  # its words ask for several kinds of thing
     likened: Rows  # catalog rows of X in "like X"
@@ -58,7 +61,7 @@ def make_shortlist(
         if unwanted:
             kept = ~rules_out(keys)
             rows, keys = rows[kept], keys[kept]
-        return rows, keys, judge(lexicon, query, rows.astype(np.int32), keys[:, layout.text], least)
+        return rows, keys, judge(Matches(lexicon, query, rows, keys[:, layout.text]), least)
 
     def more(mask: Mask, count: int, any_item: bool) -> Rows:
         rows, _, judged = search(mask, count, first.least)
@@ -66,7 +69,7 @@ def make_shortlist(
         return rows[order if any_item else order[: np.count_nonzero(judged.suitable)]]
 
     if len(query.likened):
-        eligible = _mostly_others(lexicon, query, eligible)
+        eligible = _mostly_others(lexicon, query, eligible, slots)
     rows, keys, first = search(eligible, max(BY_MEANING, PER_SLOT * slots), None)
     named = bool(query.makers or query.picks)
     return Shortlist(
@@ -106,7 +109,7 @@ def _candidates(
 def _by_words(lexicon: Lexicon, query: Query, mask: Mask | None, count: int) -> Postings:
     """The eligible rows that hold the most of the query's rarer terms."""
     named = [*query.picks, *query.makers]
-    kinds = [Mark.CATEGORY_KIND + noun for noun in query.nouns]
+    kinds = [Mark.CATEGORY_KIND + noun for names in query.nouns for noun in names]
     terms = sorted(filter(lexicon.count, [*query.terms, *kinds]), key=lexicon.count)
     seeds = [*named, *(term for term in terms[:MOST_SEEDS] if lexicon.count(term) <= MOST_SCANNED)]
     if not seeds:
@@ -124,10 +127,11 @@ def _by_words(lexicon: Lexicon, query: Query, mask: Mask | None, count: int) -> 
     return rows[np.argpartition(-scores, count)[:count]]
 
 
-def _mostly_others(lexicon: Lexicon, query: Query, eligible: Mask | None) -> Mask:
-    """ "Like X" would find little but X's own items, so all but one of those are passed over."""
+def _mostly_others(lexicon: Lexicon, query: Query, eligible: Mask | None, slots: int) -> Mask:
+    """ "Like X" would find little but X's own items, so most of those are passed over."""
     mask = lexicon.catalog.writable(eligible)
     for terms in query.like:
         rows = lexicon.with_all(terms, most=None)
-        mask[rows[mask[rows]][terms[0][0] != Mark.TITLE :]] = False
+        kept = 0 if terms[0][0] == Mark.TITLE else math.ceil(LIKENED_SHARE * slots / len(query.like))
+        mask[rows[mask[rows]][kept:]] = False
     return mask

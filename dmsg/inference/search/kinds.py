@@ -1,0 +1,110 @@
+"""The items that are what a prompt asks for, where the catalog's own words can say.
+
+Cosines alone cannot say where suitable items run out. But where a catalog has things that are helmets, those
+and no others meet a request for one. Each function gives None where the words say nothing.
+"""
+
+import numpy as np
+
+from dmsg.inference.prompt.vocabulary import ADJECTIVES, DIETS
+from dmsg.inference.search.matches import Matches
+from dmsg.inference.search.query import SERIES
+from dmsg_catalog.space import Mask
+from dmsg_catalog.words.english import COLOURS
+from dmsg_catalog.words.terms import Mark
+
+SAME_KIND = 0.1  # how far below the mean cosine of sure helmets a possible one may lie
+SAME_DETAIL = 0.07  # and below that of the green teas, one that does not say "green"
+POSSIBLE_GENRE, PLAIN_GENRE = 0.42, 0.6  # the cosines at which a prompt may mean a genre, and surely does
+SYNONYM_LABEL = 0.6  # and at which a product's category is another word for the noun
+PLENTY = 10  # items with a word of the prompt's, beside which none without it is needed
+FILED = 3  # items that say they are for children, beside which the others are not
+COMMON = 0.1  # a word in this share of the items tells none apart: "bike" in a bicycle shop
+
+
+def works_asked_for(found: Matches) -> Mask | None:
+    """A series, by its words, or else the works in a genre that the prompt means."""
+    query = found.query
+    if len(query.likened) or (query.picks and query.makers):
+        return None
+    said = [term for term in query.labels if set(term[1:].split()) <= set(query.words)]
+    if _is_series(found, said):
+        return found.with_all
+    if said:  # "romantic comedy" must be a comedy, and is the more relevant for being a romance
+        return found.has_any(said)
+    passing = found.in_labels(POSSIBLE_GENRE)
+    return None if passing is found.nobody or query.makers else passing
+
+
+def _is_series(found: Matches, said: list[str]) -> bool:
+    """Whether the prompt's words are those of some titles, as in "Star Wars", and no genre or mood."""
+    query, count = found.query, np.count_nonzero(found.with_all)
+    if not count or not set(query.words).difference(ADJECTIVES, *(term[1:].split() for term in said)):
+        return False
+    if query.nearest_label >= max(PLAIN_GENRE, found.cosines[found.with_all].max()) and not query.picks:
+        return False
+    if query.proper or query.picks:
+        return True
+    if query.mood or "artist" in found.lexicon.catalog.roles:  # a song's title says little of it
+        return False
+    if len(query.words) > 1:
+        return bool(count >= SERIES)
+    return bool(count >= 2 * PLENTY and query.nearest_label < PLAIN_GENRE)
+
+
+def products_asked_for(found: Matches) -> Mask | None:
+    """Products that are what the prompt's nouns say. A saddle bag is no saddle."""
+    lexicon, query = found.lexicon, found.query
+    passing = None
+    for names in query.nouns:
+        if not any(map(lexicon.is_kind, names)):
+            continue
+        filed = found.has_any(Mark.CATEGORY_KIND + noun for noun in names)
+        sure = filed | found.has_any(Mark.TITLE_KIND + noun for noun in names)
+        if sure.any() and not any(lexicon.count(Mark.CATEGORY_KIND + noun) for noun in names):
+            shelved, named = found.in_labels(SYNONYM_LABEL), found.has_any(names)  # titles are no sure guide
+            margin = SAME_KIND * (1 + (np.count_nonzero(sure) < PLENTY) * (shelved & named))
+            possible = (shelved | named) & ~found.has_any(Mark.PURPOSE + noun for noun in names)
+            sure |= possible & found.near(sure, margin)
+        passing = sure if passing is None else passing | sure
+    if passing is not None and _is_another_thing(found, passing):
+        return None
+    if (
+        passing is None
+        and (query.nouns or query.proper)
+        and not query.kit
+        and not query.makers
+        and found.with_all.any()
+    ):
+        # A brand that only the titles name, or a thing that they never end in.
+        passing = found.with_all
+        if not query.proper:
+            passing = passing | found.near(passing, SAME_DETAIL) | found.in_labels(SYNONYM_LABEL)
+    return passing
+
+
+def _is_another_thing(found: Matches, passing: Mask) -> bool:
+    """Bottle holders are no answer to "phone holder", where something else is much nearer to it."""
+    query = found.query
+    if not query.details or not passing.any() or found.word_scores[passing].max() >= found.word_scores.max():
+        return False
+    if any(found.lexicon.count(Mark.CATEGORY + noun) for names in query.nouns for noun in names):
+        return False
+    return bool(found.cosines.max() - found.cosines[passing].max() > SAME_DETAIL)
+
+
+def with_details(found: Matches, passing: Mask) -> Mask:
+    """Narrowed to "red", "olive" or "for children", as far as the items say so."""
+    lexicon, query = found.lexicon, found.query
+    for term in query.terms:
+        stated = term.startswith((Mark.AUDIENCE, Mark.LACKS))
+        if not stated and (len(query.nouns) > 1 or term in ADJECTIVES or any(term in n for n in query.nouns)):
+            continue
+        holders = passing & found.has(term)
+        count = np.count_nonzero(holders)
+        if count >= (1 if term in COLOURS else FILED if term.startswith(Mark.AUDIENCE) else PLENTY):
+            passing = holders
+        elif count and term in query.details and term not in DIETS:
+            if lexicon.share(term) < COMMON or lexicon.count(Mark.OPTION + term):
+                passing = passing & (found.mentions(term) | found.near(holders, SAME_DETAIL))
+    return passing
