@@ -133,14 +133,15 @@ def round_and_order(
     started = perf_counter()
     request, controls = draft.request, draft.controls
     pool, rounded = _round(catalog, draft, candidates)
-    records = rounded.choice.records(rounded.places, draft.fields)
+    records = controls.choose(catalog, rounded.rows).records(range(len(rounded.rows)), draft.fields)
     if controls.included_choice is not None:
         records = controls.included_choice.records(range(len(controls.included)), draft.fields) + records
     scores = catalog.keys(np.concatenate([controls.included, rounded.rows])) @ candidates.typical
-    for at, place in enumerate(rounded.places, len(controls.included)):
-        scores[at] += candidates.bonus[pool[place]] if place < len(pool) else 0  # a refill has none
+    bonuses = np.append(candidates.bonus[pool], 0)  # a refill comes after the pool, and has none
+    scores[len(controls.included) :] += bonuses.take(np.array(rounded.places, np.int64), mode="clip")
+    shown = scores.tolist()
     items = [
-        SlateItem(records[at][0], records[at][1], round(float(scores[at]), 4), records[at][2])
+        SlateItem(records[at][0], records[at][1], round(shown[at], 4), records[at][2])
         for at in ordered(scores, request.order, draft.rng).tolist()
     ]
     short_because = None if len(items) == controls.size else _short_because(draft, candidates, rounded)
@@ -168,6 +169,7 @@ def _round(catalog: Catalog, draft: Draft, candidates: Candidates) -> tuple[Rows
         scores,
         spread,
         lambda mask, count: found.more(mask, count, fill),
+        exhaustive=fill,
     )
     return pool, rounded
 

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from dmsg_catalog.catalog import Catalog, Choice
+from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.items.hashing import Hashes
 from dmsg_catalog.rounding.controls import Controls
 from dmsg_catalog.space import Mask, Rows
@@ -51,13 +51,14 @@ class Allowances:
         return greed / max(float(greed.mean()), 1e-9)
 
 
-def allowances(catalog: Catalog, controls: Controls, rows: Rows, choice: Choice) -> Allowances:
-    """`choice` holds the variant of each of `rows`."""
+def allowances(catalog: Catalog, controls: Controls, rows: Rows) -> Allowances:
     everyone, held = np.arange(len(rows)), controls.included_choice
     texts = catalog.text_hashes(rows)
     distinct = np.sort(texts)  # a repeated text has several places here, and only its first is used
     room = _room(distinct, 1, catalog.text_hashes(controls.included)) if held else np.ones(len(rows))
     parts = {TEXT: (everyone, distinct.searchsorted(texts), np.ones(len(rows)), room)}
+    limited = controls.caps or controls.budget is not None
+    choice = controls.choose(catalog, rows if limited else rows[:0])
     for name, cap in controls.caps.items():
         groups, taken = choice.groups(name), np.empty(0, np.uint64)
         if held:

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from dmsg.errors import ModelError
-from dmsg_catalog.catalog import Catalog, Choice
+from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.items.attributes import Condition
 from dmsg_catalog.rounding.allowances import MONEY, TEXT, Allowances, Amounts, allowances
 from dmsg_catalog.rounding.controls import Controls, narrowed
@@ -38,7 +38,6 @@ class Spread:
 class Rounded:
     rows: Rows  # in slot order
     places: list[int]  # of those, among the candidates and then the refills
-    choice: Choice  # for all of them
     stopped_by: Literal["max_per", "budget"] | None  # what kept a candidate out of an empty slot
 
 
@@ -55,19 +54,28 @@ def round_slots(
     scores: Floats,
     spread: Spread | None = None,
     refill: Refill | None = None,
+    *,
+    exhaustive: bool = False,
 ) -> Rounded:
-    """`scores` is (free slots, rows). Ties go to the earlier candidate."""
+    """`scores` is (free slots, rows). Ties go to the earlier candidate.
+
+    A refill replaces candidates that had no room. If `exhaustive`, it also adds to too few of them.
+    """
     if not np.isfinite(scores.sum()):
         raise ModelError("the model gave a score that is not a finite number")
+    if scores.size and spread is None and not controls.caps and controls.budget is None:
+        places = scores.argmax(axis=1)  # a denoiser has nearly always kept its slots apart already
+        texts = catalog.text_hashes(np.concatenate([controls.included, rows[places]])).tolist()
+        if len(set(texts)) == len(texts):
+            return Rounded(rows[places], places.tolist(), None)
     for refills_left in range(REFILLS, -1, -1):
-        choice = controls.choose(catalog, rows)
-        limits = allowances(catalog, controls, rows, choice)
+        limits = allowances(catalog, controls, rows)
         best = _fill(scores, limits, spread)
         if len(best.places) == len(scores):
-            return Rounded(rows[best.places], best.places, choice, None)
-        if refill is None or not refills_left or len(best.places) == len(rows):
+            return Rounded(rows[best.places], best.places, None)
+        if refill is None or not refills_left or (len(best.places) == len(rows) and not exhaustive):
             break
-        mask = _still_open(catalog, controls, rows, choice, best)
+        mask = _still_open(catalog, controls, rows, best)
         if not len(more := refill(mask, max(LEAST_REFILL, REFILL_PER_SLOT * len(scores)))):
             break
         rows, scores = np.concatenate([rows, more]), _with_refill(scores, len(more))
@@ -77,7 +85,7 @@ def round_slots(
         tries = [best, *(_fill(scores - thrift * costs, limits, spread) for thrift in THRIFTS)]
         best = max(tries, key=lambda found: _worth(found, scores, controls.budget is not None))
     stopped_by = None if len(best.places) == len(scores) else _stopped_by(controls, limits, best)
-    return Rounded(rows[best.places], best.places, choice, stopped_by)
+    return Rounded(rows[best.places], best.places, stopped_by)
 
 
 def _fill(scores: Floats, limits: Allowances, spread: Spread | None) -> _Try:
@@ -127,7 +135,7 @@ def _stopped_by(controls: Controls, limits: Allowances, found: _Try) -> Literal[
     return "max_per" if left.any() else None
 
 
-def _still_open(catalog: Catalog, controls: Controls, rows: Rows, choice: Choice, found: _Try) -> Mask:
+def _still_open(catalog: Catalog, controls: Controls, rows: Rows, found: _Try) -> Mask:
     """The rows beyond the candidates that would fit beside the slate so far."""
     held, conditions = np.concatenate([controls.included, rows[found.places]]), []
     for name, cap in controls.caps.items():
@@ -135,7 +143,7 @@ def _still_open(catalog: Catalog, controls: Controls, rows: Rows, choice: Choice
         if len(full := np.flatnonzero(np.bincount(groups.codes) >= cap)):
             conditions.append(Condition(name, frozenset(groups.values.take(full).to_pylist()), negated=True))
     if controls.budget is not None:
-        left = controls.budget - float(choice.prices[found.places].sum())
+        left = controls.budget - float(controls.choose(catalog, rows[found.places]).prices.sum())
         conditions.append(Condition(catalog.roles["price"], high=left))
     mask = catalog.writable((narrowed(catalog, controls, conditions) if conditions else controls).eligible)
     mask[rows] = False

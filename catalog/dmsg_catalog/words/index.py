@@ -24,10 +24,13 @@ WORDS = f"words-{WORDS_FORMAT}.arrow"
 SHARD = 32_768  # items that are held as Python objects at one time
 MOST_SPELLINGS = 200_000
 MOST_LABELS = 512  # categories, and as many tags, whose names are kept
+BUCKET_BITS = 17
 WEIGHT_UNIT = 255  # a weight lies between 0 and 1, and is stored in a byte
 
 Postings = NDArray[np.int32]  # ascending rows
 Weights = NDArray[np.uint8]
+Held = tuple[Postings, Weights]
+NOT_HELD: Held = np.empty(0, np.int32), np.empty(0, np.uint8)
 
 
 class Words:
@@ -36,20 +39,29 @@ class Words:
     def __init__(self, batch: pa.RecordBatch) -> None:
         self.batch = batch  # one row, with an array in each cell
         arrays = {name: batch[name].values for name in batch.schema.names}
-        self._terms = to_numpy(arrays["terms"]).data  # sorted hashes; a memoryview is the quickest to bisect
+        terms = to_numpy(arrays["terms"])  # sorted hashes
+        self._terms = terms.data  # a memoryview is the quickest to read one number from
+        # Hashes are spread evenly, so their first bits say where to look.
+        bits = min(len(terms).bit_length() + 1, BUCKET_BITS)
+        self._shift = 64 - bits
+        firsts = np.arange(1 << bits, dtype=np.uint64) << np.uint64(self._shift)
+        self._buckets = np.append(terms.searchsorted(firsts), len(terms)).data
         self._starts = to_numpy(arrays["starts"]).data
         self.rows: Postings = to_numpy(arrays["rows"])
         self.weights: Weights = to_numpy(arrays["weights"])
         # Each of these has the commonest first.
         self.spellings, self.categories, self.tags = arrays["spellings"], arrays["categories"], arrays["tags"]
 
-    def find(self, term: str) -> slice | None:
+    def find(self, term: str) -> Held:
         """The term's part of `rows` and `weights`."""
         hashed = xxh3_64_intdigest(term.encode("utf-8", "surrogatepass"))
-        at = bisect_left(self._terms, hashed)
-        if at == len(self._terms) or self._terms[at] != hashed:
-            return None
-        return slice(self._starts[at], self._starts[at + 1])
+        bucket = hashed >> self._shift
+        end = self._buckets[bucket + 1]
+        at = bisect_left(self._terms, hashed, self._buckets[bucket], end)
+        if at == end or self._terms[at] != hashed:
+            return NOT_HELD
+        part = slice(self._starts[at], self._starts[at + 1])
+        return self.rows[part], self.weights[part]
 
 
 def write_words(folder: Path, records: Records) -> None:

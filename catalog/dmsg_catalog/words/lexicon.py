@@ -11,15 +11,30 @@ from rapidfuzz.distance import OSA
 
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.space import Floats, Mask
-from dmsg_catalog.words.index import WEIGHT_UNIT, Postings, Weights, Words, odds_against
+from dmsg_catalog.words.index import NOT_HELD, WEIGHT_UNIT, Held, Postings, Words, odds_against
 from dmsg_catalog.words.terms import Mark
 
-NO_POSTINGS: Postings = np.empty(0, np.int32)
+NO_POSTINGS = NOT_HELD[0]
 MOST_COMPARED = 4_096  # rows of the rarest term that a conjunction looks at, unless it must be whole
 TWO_SLIPS = 8  # letters; a word this long may have two slips in it
 WORKS = ("artist", "author", "album", "genre")
 
 _shelves: WeakKeyDictionary[Words, dict[tuple[int, str], list[str]]] = WeakKeyDictionary()
+
+
+class _Found(dict[str, Held]):
+    """A request's terms, each looked up when it is first asked for."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.built, *self.edited = (segment.words for segment in catalog.segments)
+        self.first_edited = len(catalog.segments[0])
+
+    def __missing__(self, term: str) -> Held:
+        held = self.built.find(term)
+        if self.edited and (more := self.edited[0].find(term)) is not NOT_HELD:
+            held = np.append(held[0], more[0] + np.int32(self.first_edited)), np.append(held[1], more[1])
+        self[term] = held
+        return held
 
 
 class Lexicon:
@@ -28,19 +43,17 @@ class Lexicon:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.indexes = [segment.words for segment in catalog.segments]
-        self._found: dict[str, tuple[Postings, Weights] | None] = {}
+        self._found = _Found(catalog)
         roles = catalog.roles
         # Songs, films and books have titles that name them. A product's title says what it is.
         described_by = " ".join([*roles, roles.get("category", "")]).casefold()
         self.holds_works = any(sign in described_by for sign in WORKS)
 
     def rows(self, term: str) -> Postings:
-        found = self._find(term)
-        return NO_POSTINGS if found is None else found[0]
+        return self._found[term][0]
 
     def count(self, term: str) -> int:
-        found = self._find(term)
-        return 0 if found is None else len(found[0])
+        return len(self._found[term][0])
 
     def share(self, word: str) -> float:
         """Of the items, how many mention it anywhere."""
@@ -63,7 +76,7 @@ class Lexicon:
 
     def weights(self, term: str, rows: Postings) -> Floats:
         """BM25's term-frequency part for each of `rows`: 0 without the term, and always below 1."""
-        if (found := self._find(term)) is None:
+        if (found := self._found[term]) is NOT_HELD:
             return np.zeros(len(rows), np.float32)
         at = found[0].searchsorted(rows)
         held = found[0].take(at, mode="clip") == rows
@@ -92,19 +105,6 @@ class Lexicon:
             if found := process.extractOne(word, words, scorer=OSA.distance, score_cutoff=allowed):
                 return found[0]
         return None
-
-    def _find(self, term: str) -> tuple[Postings, Weights] | None:
-        if term not in self._found:
-            built, *edited = self.indexes
-            at = built.find(term)
-            found = None if at is None else (built.rows[at], built.weights[at])
-            if edited and (at := edited[0].find(term)) is not None:
-                more = edited[0].rows[at] + np.int32(len(self.catalog.segments[0])), edited[0].weights[at]
-                found = (
-                    more if found is None else (np.append(found[0], more[0]), np.append(found[1], more[1]))
-                )
-            self._found[term] = found
-        return self._found[term]
 
 
 def among(holders: Postings, rows: Postings) -> Mask:

@@ -72,19 +72,23 @@ def _codes(sentence: Sentence) -> list[Name]:
 
 def _name_at(sentence: Sentence, words: list[Word], first: int) -> Name | None:
     lexicon, longest, title, maker = sentence.lexicon, None, "", ""
+    said = (
+        first > 0 and words[first - 1].stem == "by"
+    )  # small talk alone is no name, unless it is marked as one
     for last in range(first, min(first + LONGEST, len(words))):
         word = words[last]
         if word.use != "plain" or (word.gap != " " and _AMOUNT_BEFORE.search(word.gap)):
             break
         if word.stem in ARTICLES:
             continue
+        said = said or not word.empty or word.text[0].isupper()
         terms = [Mark.NAME_PART + word.stem] * (not title and len(word.stem) > 2)
         title = f"{title} {word.stem}" if title else word.stem
         if word.stem not in UNSAID and (maker or title == word.stem):
             maker += word.stem
             terms.insert(0, Mark.NAME + maker)
         terms += [Mark.TITLE + title, Mark.ALBUM + title] if lexicon.holds_works else [Mark.TITLE + title]
-        for term in terms:
+        for term in terms if said else ():
             if lexicon.count(term) and _is_meant(sentence, term, words, first, last):
                 role: Role = "maker" if term[0] in (Mark.NAME, Mark.NAME_PART) else "title"
                 longest = Name(words[first : last + 1], term, role)

@@ -25,7 +25,8 @@ _CUE = re.compile(
     r"|(?:allergic|intolerant|allergy|allergies|sensitive) to|(?:tired|sick|enough) of|free (?:of|from)"
     r"|with no|without|w/o|except|excluding|exclude|besides"
     r"|minus|avoid(?:ing)?|skip|remove|leave out|take out"
-    r"|get rid of|hates?|dislikes?|neither|nothing|none|no more|too (?:much|many)|(?:less|fewer)(?! than)|(?P<bare>no|not)|(?P<prefix>non)"
+    r"|get rid of|hates?|dislikes?|neither|nothing|none|no more|too (?:much"
+    r"|many)|(?:less|fewer)(?! than)|(?P<bare>no|not)|(?P<prefix>non)"
     r")(?=[ -])",
     re.IGNORECASE,
 )

@@ -19,8 +19,8 @@ CHAT = (
         shopping make create build put throw try see listen listening watch help got go some any more few
         couple bit lot lots other another also too just only really very quite maybe perhaps actually now
         then again instead all both and or but plus kind sort type thats what something anything how mood
-        feel sell carry else choice suggestion recommendation think thinking meant believe hoping
-        wondering trying wanted going already even much many such same different definitely probably possible
+        feel sell carry else choice suggestion recommendation think thinking meant believe hoping wondering
+        trying wanted going already even much many such same different definitely probably possible
         possibly able know said say tell gonna youre were weve theyre favorite favourite fantastic lovely
         brilliant alright exactly along added adding"""
     )
@@ -57,12 +57,12 @@ KITS = (PACKAGING - {"starter"}) | word_set(
 
 # These describe a thing without making it another: a "sturdy pan" is a pan, and a "camera pan" is none.
 ADJECTIVES = word_set(
-    """affordable basic beautiful better big budget casual cheap cheaper cheapest chic classic classy comfortable
-    comfy compact cosy cozy cute decent delicious durable easy elegant everyday expensive extra fancy
-    fashionable fast fresh fun healthy high huge ideal inexpensive large latest little local luxury modern
-    normal ordinary plain popular powerful practical premium proper quality quick regular reliable replacement
-    simple small smart soft solid spare special standard strong sturdy stylish suitable tasty tiny trendy
-    unique useful warm yummy"""
+    """affordable basic beautiful better big budget casual cheap cheaper cheapest chic classic classy
+    comfortable comfy compact cosy cozy cute decent delicious durable easy elegant everyday expensive extra
+    fancy fashionable fast fresh fun healthy high huge ideal inexpensive large latest little local luxury
+    modern normal ordinary plain popular powerful practical premium proper quality quick regular reliable
+    replacement simple small smart soft solid spare special standard strong sturdy stylish suitable tasty
+    tiny trendy unique useful warm yummy"""
 )
 # A thing for one of these is another thing: dog food is no food, nor a car tyre a bicycle's.
 OTHER_USERS = word_set("dog puppy cat kitten pet horse bird aquarium car motor motorbike motorcycle boat")

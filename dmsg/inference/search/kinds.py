@@ -11,6 +11,7 @@ from dmsg.inference.search.matches import Matches
 from dmsg.inference.search.query import SERIES
 from dmsg_catalog.space import Mask
 from dmsg_catalog.words.english import COLOURS
+from dmsg_catalog.words.lexicon import Lexicon
 from dmsg_catalog.words.terms import Mark
 
 SAME_KIND = 0.1  # how far below the mean cosine of sure helmets a possible one may lie
@@ -59,13 +60,12 @@ def products_asked_for(found: Matches) -> Mask | None:
     for names in query.nouns:
         if not any(map(lexicon.is_kind, names)):
             continue
-        filed = found.has_any(Mark.CATEGORY_KIND + noun for noun in names)
-        sure = filed | found.has_any(Mark.TITLE_KIND + noun for noun in names)
+        sure = found.has_any(mark + noun for mark in (Mark.CATEGORY_KIND, Mark.TITLE_KIND) for noun in names)
         if sure.any() and not any(lexicon.count(Mark.CATEGORY_KIND + noun) for noun in names):
             shelved, named = found.in_labels(SYNONYM_LABEL), found.has_any(names)  # titles are no sure guide
             margin = SAME_KIND * (1 + (np.count_nonzero(sure) < PLENTY) * (shelved & named))
             possible = (shelved | named) & ~found.has_any(Mark.PURPOSE + noun for noun in names)
-            sure |= possible & found.near(sure, margin)
+            sure = sure | possible & found.near(sure, margin)
         passing = sure if passing is None else passing | sure
     if passing is not None and _is_another_thing(found, passing):
         return None
@@ -95,7 +95,7 @@ def _is_another_thing(found: Matches, passing: Mask) -> bool:
 
 def with_details(found: Matches, passing: Mask) -> Mask:
     """Narrowed to "red", "olive" or "for children", as far as the items say so."""
-    lexicon, query = found.lexicon, found.query
+    query = found.query
     for term in query.terms:
         stated = term.startswith((Mark.AUDIENCE, Mark.LACKS))
         if not stated and (len(query.nouns) > 1 or term in ADJECTIVES or any(term in n for n in query.nouns)):
@@ -104,7 +104,10 @@ def with_details(found: Matches, passing: Mask) -> Mask:
         count = np.count_nonzero(holders)
         if count >= (1 if term in COLOURS else FILED if term.startswith(Mark.AUDIENCE) else PLENTY):
             passing = holders
-        elif count and term in query.details and term not in DIETS:
-            if lexicon.share(term) < COMMON or lexicon.count(Mark.OPTION + term):
-                passing = passing & (found.mentions(term) | found.near(holders, SAME_DETAIL))
+        elif count and term in query.details and _tells_apart(found.lexicon, term):
+            passing = passing & (found.mentions(term) | found.near(holders, SAME_DETAIL))
     return passing
+
+
+def _tells_apart(lexicon: Lexicon, word: str) -> bool:
+    return word not in DIETS and (lexicon.share(word) < COMMON or lexicon.count(Mark.OPTION + word) > 0)

@@ -89,7 +89,7 @@ def _least(found: Matches, relevance: Floats, passing: Mask | None, picked: Mask
 
 
 def _category_votes(found: Matches, relevance: Floats) -> Floats:
-    """For each row, its category's share of the vote. One odd title then counts for less than ten that agree."""
+    """Each row's category's share of the vote. One odd title then counts for less than ten that agree."""
     codes = found.lexicon.catalog.codes("category", found.rows)
     groups = np.sort(codes).searchsorted(codes)
     says = np.exp((relevance - relevance.max()) / VOTE)

@@ -9,7 +9,7 @@ import numpy as np
 from dmsg.inference.search.matches import Matches
 from dmsg.inference.search.query import Query
 from dmsg.inference.search.relevance import Judged, judge
-from dmsg_catalog.nearest import nearest
+from dmsg_catalog.nearest import distinct, nearest
 from dmsg_catalog.space import Floats, KeyLayout, Mask, Rows
 from dmsg_catalog.words.index import Postings
 from dmsg_catalog.words.lexicon import Lexicon
@@ -115,7 +115,7 @@ def _by_words(lexicon: Lexicon, query: Query, mask: Mask | None, count: int) -> 
     if not seeds:
         return np.empty(0, np.int32)
     lists = [lexicon.rows(term)[:MOST_SCANNED] for term in seeds]
-    rows = lists[0] if len(lists) == 1 else np.unique(np.concatenate(lists))
+    rows = lists[0] if len(lists) == 1 else distinct(np.concatenate(lists))
     rows = rows if mask is None else rows[mask[rows]]
     if len(rows) <= count:
         return rows

@@ -1,7 +1,7 @@
 """Whether a catalog has anything to do with a prompt.
 
-The weights are a logistic fit, rounded, to the Bundle data set's training intents on their own domain's catalog
-and on other domains'. The floors lean towards answering: an empty slate is the worse mistake.
+The weights are a logistic fit, rounded, to the Bundle data set's training intents on their own domain's
+catalog and on others. The floors lean towards answering: an empty slate is the worse mistake.
 """
 
 import math
