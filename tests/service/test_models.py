@@ -64,6 +64,14 @@ def test_a_model_is_swapped_while_edits_go_on_and_is_freed_afterwards(small, mod
     eventually(lambda: chosen() is None)
 
 
+def test_an_upload_is_embedded_for_every_arm_before_it_is_served(small, monkeypatch):
+    small.admin.put("/experiment?wait=60", json=experiment(model=str(OTHER))).raise_for_status()
+    monkeypatch.setattr(SpaceView, "_embed", None)  # in the service; the worker has its own
+    built = small.admin.put("/catalog?wait=60&force=true", content="id,title\n1,Tent\n").json()
+    assert built["refused"] is None
+    assert [arm.catalog.version for arm in small.service.live.current.arms] == [built["version"]] * 2
+
+
 def test_replicas_and_restarts_follow_the_choice_without_the_original_package(small, package):
     replica = Live(Origin(store=small.store.location), Metrics())
     replica.start()

@@ -1,8 +1,6 @@
 """The versioned store."""
 
-import re
 import secrets
-import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -11,7 +9,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from dmsg.errors import CatalogError, ModelError
+from dmsg.errors import CatalogError
 from dmsg_catalog.build import checked_records, key_chunks, version_id
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.items.records import Records
@@ -23,7 +21,7 @@ from dmsg_catalog.store.drafts import Draft
 from dmsg_catalog.store.editing import plan_edit
 from dmsg_catalog.store.files import commits, parts
 from dmsg_catalog.store.keys import SpaceView
-from dmsg_catalog.store.ledger import FILE_NAME, Ledger, Lineup, Package, Part, VersionInfo
+from dmsg_catalog.store.ledger import Ledger, Lineup, Package, Part, VersionInfo
 
 
 class Store:
@@ -226,19 +224,7 @@ class Store:
         self, folder: Path, names: Collection[str], version: str, check: Callable[[Path], None]
     ) -> Part:
         """Copy a model's files into the store. They stay once `change_lineup` has named them."""
-        for name in names:
-            if not (re.fullmatch(FILE_NAME, name) and (folder / name).is_file()):
-                raise ModelError(
-                    f"the package lists {name!r}, which is not a plainly named file in its folder"
-                )
-
-        def fill(copy: Path) -> None:
-            for name in names:
-                (copy / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(folder / name, copy / name)
-            check(copy)
-
-        return parts.write_part(self._files, version, fill)[0]
+        return parts.write_copy(self._files, version, folder, names, check)
 
     def change_lineup(self, change: Callable[[Lineup], Lineup], copied: Sequence[Part] = ()) -> Lineup:
         return self._commit(lambda ledger: replace(ledger, lineup=change(ledger.lineup)), copied).lineup

@@ -33,6 +33,12 @@ def folder_of_release_01(folders: Sequence[Path], origin: Origin, catalog: Catal
             for folder, first in firsts.items()
             if (first.sample and origin.catalog is None) or _began_as(Store(folder), first, catalog)
         ]
+    if found:
+        message = (
+            "serving this file's changes from release 0.1, as that release read them; upload the file again "
+            "to read its variants, stock and roles, which replaces those changes"
+        )
+        log.warning(message, extra={"fields": {"store": str(found[0])}})
     for folder in found[1:]:
         message = "changes made to this file on another port are not served; --store serves them"
         log.warning(message, extra={"fields": {"store": str(folder)}})

@@ -63,13 +63,15 @@ def progress(stage: str, done: int, total: int) -> None:
 def build(task: BuildTask) -> None:
     upload, store = task.upload, Store(task.store)
     progress("reading", 0, 0)
+    # Before the slow reading: a change of model meanwhile takes the old package out of the store.
+    packages = [] if upload.dry_run else task.models
+    spaces = [load_model(path, device="cpu", encoder=task.encoder).space for path in packages]
     with _named(upload) as file:
         replacement = _read(store, file, upload.columns, task.dropped)
     check_latents(replacement.latents, task.latent_dim)
     if not upload.dry_run:
         if not upload.force:
             replacement.refuse_a_large_loss("force=true")
-        spaces = [load_model(path, device="cpu", encoder=task.encoder).space for path in task.models]
         replacement.add_to(store, spaces, progress)
     report = replacement.report
     lines = {"report": report.lines(), "warnings": report.warnings()}

@@ -1,8 +1,10 @@
 """Writing a store's folders with their checksums, and loading them once those have been verified."""
 
 import hashlib
+import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+import shutil
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,6 +13,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from xxhash import xxh3_128
 
+from dmsg.errors import ModelError
 from dmsg_catalog.catalog import NO_ROWS, Catalog
 from dmsg_catalog.items.records import Records
 from dmsg_catalog.segment import (
@@ -23,7 +26,7 @@ from dmsg_catalog.segment import (
     write_listing,
 )
 from dmsg_catalog.space import Floats, ItemSpace, Progress, Rows
-from dmsg_catalog.store.ledger import Damaged, KeySet, Part, VersionInfo
+from dmsg_catalog.store.ledger import FILE_NAME, Damaged, KeySet, Part, VersionInfo
 
 if TYPE_CHECKING:
     from dmsg_catalog.store.files.commits import Files
@@ -65,6 +68,23 @@ def write_key_part(
     files: "Files", version: str, keys: Iterable[Floats], space: ItemSpace, progress: Progress
 ) -> tuple[Part, Index]:
     return write_part(files, version, lambda folder: write_keys(folder, keys, space, progress))
+
+
+def write_copy(
+    files: "Files", version: str, package: Path, names: Collection[str], check: Callable[[Path], None]
+) -> Part:
+    """These files of a model package. `check` sees the copy before it is stored."""
+    for name in names:
+        if not (re.fullmatch(FILE_NAME, name) and (package / name).is_file()):
+            raise ModelError(f"the package lists {name!r}, which is not a plainly named file in its folder")
+
+    def fill(copy: Path) -> None:
+        for name in names:
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(package / name, copy / name)
+        check(copy)
+
+    return write_part(files, version, fill)[0]
 
 
 def load_listing(files: "Files", part: Part) -> Listing:
