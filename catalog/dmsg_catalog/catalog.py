@@ -207,6 +207,7 @@ class Catalog:
 
     def search(self, latents: Floats, shared: Floats, depth: int, mask: Mask | None) -> Shortlist:
         """Candidates for the slots among the rows in `mask`: at least `depth`, where there are as many."""
+        mask = getattr(mask, "mask", mask)
         if len(self.segments) == 1:
             return self.segments[0].index.search(latents, shared, depth, mask)
         rows, lists = [], []

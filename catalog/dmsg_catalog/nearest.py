@@ -3,22 +3,25 @@
 import numpy as np
 
 from dmsg_catalog.catalog import Catalog
-from dmsg_catalog.index.exact import highest
+from dmsg_catalog.index.exact import ExactIndex, highest
+from dmsg_catalog.rounding.eligible import Eligible
+from dmsg_catalog.segment import Segment
 from dmsg_catalog.space import Floats, Mask, Rows
 
 
-def nearest(catalog: Catalog, queries: Floats, count: int, mask: Mask | None) -> tuple[Rows, Floats]:
-    """Ascending rows in `mask`, among them the best `count` for each query, and their keys.
+def nearest(
+    catalog: Catalog, queries: Floats, count: int, eligible: Eligible | Mask | None
+) -> tuple[Rows, Floats]:
+    """Ascending eligible rows, among them the best `count` for each query, and their keys.
 
-    `queries` is (queries, key width). A mask of None stands for every live row. In a large catalog the
-    search is approximate: it finds nearly all of the very best rows, and fewer of those near the count.
+    `queries` is (queries, key width). None stands for every live row. In a large catalog the search is
+    approximate: it finds nearly all of the very best rows, and fewer of those near the count.
     """
     queries = np.asarray(queries, np.float32)
-    mask = catalog.alive if mask is None else mask
+    eligible = catalog.alive if eligible is None else eligible
     found, start = [], 0
     for segment in catalog.segments:
-        part = None if mask is None else mask[start : start + len(segment)]
-        found.append(segment.index.best(queries, count, part) + start)
+        found.append(_best(segment, start, queries, count, eligible) + start)
         start += len(segment)
     rows = distinct(np.concatenate(found))
     keys = catalog.keys(rows)
@@ -26,6 +29,22 @@ def nearest(catalog: Catalog, queries: Floats, count: int, mask: Mask | None) ->
         return rows, keys
     kept = distinct(highest(queries @ keys.T, count).ravel())
     return rows[kept], keys[kept]
+
+
+def _best(
+    segment: Segment, start: int, queries: Floats, count: int, eligible: Eligible | Mask | None
+) -> Rows:
+    """Rows of the segment, whose first is the catalog's `start`."""
+    index, stop = segment.index, start + len(segment)
+    if not isinstance(eligible, Eligible):
+        return index.best(queries, count, None if eligible is None else eligible[start:stop])
+    if isinstance(index, ExactIndex):
+        return index.best(queries, count, eligible[np.arange(start, stop)] if start else eligible.mask[:stop])
+    among = eligible.among
+    if among is not None:
+        among = among[(among >= start) & (among < stop)].astype(np.int64) - start
+    rows = index.passing(queries, count, lambda rows: eligible[rows + start], among)
+    return index.best(queries, count, eligible.mask[start:stop]) if rows is None else rows
 
 
 def distinct(rows: Rows) -> Rows:

@@ -168,7 +168,7 @@ def _round(catalog: Catalog, draft: Draft, candidates: Candidates) -> tuple[Rows
         candidates.rows[pool],
         scores,
         spread,
-        lambda mask, count: found.more(mask, count, fill),
+        lambda eligible, count: found.more(eligible, count, fill),
         exhaustive=fill,
     )
     return pool, rounded

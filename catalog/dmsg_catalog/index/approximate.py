@@ -1,5 +1,6 @@
 """Approximate search: FAISS scans 4-bit codes in the best cells, and the caller rescores what it finds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,12 @@ MOST_READ = 1_000  # rows that are then read for a query: those in its best cell
 NARROW = 0.02  # below this share of eligible rows, cells without one are skipped
 FEWEST_FOUND = 100  # codes rank roughly, so even the best row needs this many found
 MORE_PROBES = 4  # times as many, after a scan that found too few rows
+SAMPLED = np.random.default_rng(0).random(128)  # where the rows lie that show what share of all pass a test
+WIDE = 0.08  # from this share up, a scan that knows nothing of the test finds enough rows that pass it
+OVERFETCHES = (1.4, 8)  # it finds so many times the rows that the share alone would call for
+MOST_FETCHED = 8_192
+
+Test = Callable[[Rows], Mask]
 
 
 class Cells:
@@ -34,13 +41,13 @@ class Cells:
         """(queries, cells). By direction alone: a loose cell has a short mean, yet may hold the best row."""
         return self._directions.scores(queries)
 
-    def best(self, queries: Floats, probes: int, usable: Rows) -> tuple[Rows, Floats]:
+    def best(self, queries: Floats, probes: int, usable: Rows | None = None) -> tuple[Rows, Floats]:
         """(queries, probes) of the `usable` cells, and the scores of their means.
 
         The best come first, so that a scan soon has a bar that few rows clear.
         """
         promise, each = self.promise(queries), np.arange(len(queries))[:, None]
-        cells = usable[highest(promise.take(usable, axis=1), probes)]
+        cells = highest(promise, probes) if usable is None else usable[highest(promise[:, usable], probes)]
         cells = cells[each, np.argsort(-promise[each, cells], axis=1)]
         return cells, promise[each, cells] * self._lengths[cells] + (queries @ self._centre)[:, None]
 
@@ -51,15 +58,17 @@ class Popular:
     def __init__(self, rows: Rows, keys: Keys, latent_dim: int) -> None:
         self.rows, self._index = rows, ExactIndex(keys[rows], latent_dim)
 
-    def above(self, queries: Floats, bars: Floats, count: int, mask: Mask | None) -> Rows:
-        """Those in `mask`, at most `count` a query, that score above the query's bar."""
+    def above(self, queries: Floats, bars: Floats, count: int, passes: Test | None) -> Rows:
+        """Those that pass, at most `count` a query, that score above the query's bar."""
         if not len(self.rows):
             return self.rows
         margins = self._index.scores(queries) - bars[:, None]
-        if mask is not None:
-            margins[:, ~mask[self.rows]] = -np.inf
-        best = highest(margins, min(count, len(self.rows)))
-        return self.rows[best[np.take_along_axis(margins, best, axis=1) > 0]]
+        places = np.flatnonzero(margins.max(axis=0) > 0)
+        if passes is not None and len(places):
+            places = places[passes(self.rows[places])]
+        if len(places) > count:
+            places = places[highest(margins[:, places], count).ravel()]
+        return self.rows[places]
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +101,36 @@ class ApproximateIndex:
             probes = min(probes, len(usable))
             scores, found = self._scan(queries, count, *self.cells.best(queries, probes, usable), bits)
             if found.min() >= 0:
-                popular = self.popular.above(queries, scores.min(axis=1), count, mask)
+                passes = None if mask is None else mask.take
+                popular = self.popular.above(queries, scores.min(axis=1), count, passes)
                 return np.concatenate([found.ravel(), popular])
             if probes == len(usable):  # scores too flat or too large for 16 bits: any eligible rows will do
                 return np.concatenate([found[found >= 0], self._eligible(mask)[:count]])
             probes *= MORE_PROBES
+
+    def passing(self, queries: Floats, count: int, passes: Test, among: Rows | None) -> Rows | None:
+        """As `best`, but with no mask: rows are found first and tested afterwards. None if too few pass.
+
+        No row outside `among` passes.
+        """
+        total, count = len(self.cells.of_rows), max(count, FEWEST_FOUND)
+        if among is not None and len(among) < WIDE * total:
+            rows = self._in_best_cells(queries, max(MOST_READ, count), among)
+            rows = rows[passes(rows)]
+            return rows if len(among) <= MOST_READ or len(rows) >= count * len(queries) else None
+        share = passes((SAMPLED * total).astype(np.int64)).mean()
+        if share < WIDE or self.gpu:
+            return None
+        cells = self.cells.best(queries, min(self.probes, len(self.cells.means)))
+        for overfetch in OVERFETCHES:
+            fetched = min(round(overfetch * count / share), MOST_FETCHED)
+            scores, found = self._scan(queries, fetched, *cells, None)  # the best first
+            passed = (found >= 0) & passes(np.maximum(found, 0).ravel()).reshape(found.shape)
+            if passed.sum(axis=1).min() >= count:
+                kept = passed & (passed.cumsum(axis=1) <= count)
+                popular = self.popular.above(queries, scores[kept][count - 1 :: count], count, passes)
+                return np.concatenate([found[kept], popular])
+        return None
 
     def search(self, latents: Floats, shared: Floats, depth: int, mask: Mask | None) -> Shortlist:
         joint = np.tile(shared, (len(latents), 1)).astype(np.float32)

@@ -10,7 +10,8 @@ from dmsg.errors import RequestError
 from dmsg_catalog.catalog import NO_CONDITIONS, NO_ROWS, Catalog, Choice
 from dmsg_catalog.filters import attribute_name, conditions_of
 from dmsg_catalog.items.attributes import Condition
-from dmsg_catalog.space import Mask, Rows
+from dmsg_catalog.rounding.eligible import Eligible
+from dmsg_catalog.space import Rows
 
 SLACK = 1e-6  # prices that add up to the budget fit it, whatever floating point makes of their sum
 
@@ -21,12 +22,16 @@ class Controls:
     included: Rows
     included_choice: Choice | None  # their variants, which no limit in the prompt changes
     context: Rows
-    conditions: frozenset[Condition]  # what a free slot's variant must meet
-    eligible: Mask | None  # the rows that may take a free slot; None is every row
+    eligible: Eligible  # the rows that may take a free slot
     caps: dict[str, int]
     budget: float | None = None  # what is left for the free slots
     words: str = ""  # these choose among a product's variants
     ids: Sequence[str] = ()  # and so do these
+
+    @property
+    def conditions(self) -> frozenset[Condition]:
+        """What a free slot's variant must meet."""
+        return self.eligible.conditions
 
     @property
     def free(self) -> int:
@@ -49,28 +54,20 @@ def resolve(
 ) -> Controls:
     """Raises RequestError for a name or an included id that the catalog lacks, and for a contradiction."""
     conditions = conditions_of(catalog, filter) if filter else NO_CONDITIONS
-    eligible = catalog.matching(conditions) if conditions else catalog.for_sale
-    controls = Controls(
-        size, NO_ROWS, None, NO_ROWS, conditions, eligible, _caps(catalog, size, max_per or {})
-    )
+    eligible = Eligible(catalog, conditions)
+    controls = Controls(size, NO_ROWS, None, NO_ROWS, eligible, _caps(catalog, size, max_per or {}))
     if exclude or include or context:
         excluded, had = _known(catalog, exclude), np.unique(_known(catalog, context))
         if include:
             controls = _including(catalog, controls, list(include), excluded)
-        eligible = catalog.writable(eligible)
-        eligible[np.concatenate([excluded, had, controls.included])] = False
+        eligible = eligible.without(np.sort(np.concatenate([excluded, had, controls.included])))
         had = had[~np.isin(had, controls.included)] if include else had
         controls = replace(controls, context=had, eligible=eligible)
     return controls if budget is None else within_budget(catalog, controls, budget)
 
 
-def narrowed(catalog: Catalog, controls: Controls, more: Sequence[Condition]) -> Controls:
-    """One variant must meet the old conditions and the new."""
-    conditions = controls.conditions.union(more)
-    eligible = catalog.matching(conditions)
-    if controls.eligible is not None:
-        eligible = eligible & controls.eligible
-    return replace(controls, conditions=conditions, eligible=eligible)
+def narrowed(controls: Controls, more: Sequence[Condition]) -> Controls:
+    return replace(controls, eligible=controls.eligible.meeting(more))
 
 
 def within_budget(catalog: Catalog, controls: Controls, budget: float) -> Controls:
@@ -84,7 +81,7 @@ def within_budget(catalog: Catalog, controls: Controls, budget: float) -> Contro
     if spent > budget + SLACK:
         raise RequestError("budget", f"the included items alone cost {spent:g}, and the budget is {budget:g}")
     left = budget - spent + SLACK
-    return narrowed(catalog, replace(controls, budget=left), [Condition(price, low=0, high=left)])
+    return narrowed(replace(controls, budget=left), [Condition(price, low=0, high=left)])
 
 
 def _known(catalog: Catalog, ids: Sequence[str]) -> Rows:
@@ -104,14 +101,14 @@ def _caps(catalog: Catalog, size: int, max_per: Mapping[str, int]) -> dict[str, 
 
 def _including(catalog: Catalog, controls: Controls, ids: list[str], excluded: Rows) -> Controls:
     found = catalog.rows(ids)
-    for item, row in zip(ids, found, strict=True):
+    for item, row, passes in zip(ids, found, controls.eligible[np.maximum(found, 0)], strict=True):
         if row < 0:
             raise RequestError("include", f"the catalog has no item with the id {item!r}")
         if row in excluded:
             raise RequestError("include", f"{item!r} is both included and excluded")
         if catalog.for_sale is not None and not catalog.for_sale[row]:
             raise RequestError("include", f"{item!r} is not for sale")
-        if controls.eligible is not None and not controls.eligible[row]:
+        if not passes:
             raise RequestError("include", f"{item!r} does not pass the filter")
     rows = np.array(list(dict.fromkeys(found.tolist())))  # two variants of a product take one place
     if len(rows) > controls.size:

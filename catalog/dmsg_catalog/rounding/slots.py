@@ -13,15 +13,16 @@ from dmsg.errors import ModelError
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.items.attributes import Condition
 from dmsg_catalog.rounding.allowances import MONEY, TEXT, Allowances, Amounts, allowances
-from dmsg_catalog.rounding.controls import Controls, narrowed
-from dmsg_catalog.space import Floats, Mask, Rows
+from dmsg_catalog.rounding.controls import Controls
+from dmsg_catalog.rounding.eligible import Eligible
+from dmsg_catalog.space import Floats, Rows
 
 REFILLS = 3
 LEAST_REFILL, REFILL_PER_SLOT = 64, 4
 THRIFTS = (0.1, 0.3, 1.0, 4.0, 50.0)  # how much of the range of scores an item of mean greed gives up
 ANY_ITEM = 0.3  # under a budget, what filling a slot is worth; filling it with its first choice adds 1
 
-Refill = Callable[[Mask, int], Rows]  # up to so many more suitable rows in the mask, the best first
+Refill = Callable[[Eligible, int], Rows]  # up to so many more rows that suit and are eligible, the best first
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,8 @@ def round_slots(
             return Rounded(rows[best.places], best.places, None)
         if refill is None or not refills_left or (len(best.places) == len(rows) and not exhaustive):
             break
-        mask = _still_open(catalog, controls, rows, best)
-        if not len(more := refill(mask, max(LEAST_REFILL, REFILL_PER_SLOT * len(scores)))):
+        still_open = _still_open(catalog, controls, rows, best)
+        if not len(more := refill(still_open, max(LEAST_REFILL, REFILL_PER_SLOT * len(scores)))):
             break
         rows, scores = np.concatenate([rows, more]), _with_refill(scores, len(more))
 
@@ -135,7 +136,7 @@ def _stopped_by(controls: Controls, limits: Allowances, found: _Try) -> Literal[
     return "max_per" if left.any() else None
 
 
-def _still_open(catalog: Catalog, controls: Controls, rows: Rows, found: _Try) -> Mask:
+def _still_open(catalog: Catalog, controls: Controls, rows: Rows, found: _Try) -> Eligible:
     """The rows beyond the candidates that would fit beside the slate so far."""
     held, conditions = np.concatenate([controls.included, rows[found.places]]), []
     for name, cap in controls.caps.items():
@@ -145,9 +146,5 @@ def _still_open(catalog: Catalog, controls: Controls, rows: Rows, found: _Try) -
     if controls.budget is not None:
         left = controls.budget - float(controls.choose(catalog, rows[found.places]).prices.sum())
         conditions.append(Condition(catalog.roles["price"], high=left))
-    mask = catalog.writable((narrowed(catalog, controls, conditions) if conditions else controls).eligible)
-    mask[rows] = False
-    seen = np.delete(catalog.text_hashes(rows), found.places)
-    if len(repeated := np.intersect1d(catalog.text_hashes(held), seen)):
-        mask &= ~np.concatenate([np.isin(part.records.text_hashes, repeated) for part in catalog.segments])
-    return mask
+    repeated = np.intersect1d(catalog.text_hashes(held), np.delete(catalog.text_hashes(rows), found.places))
+    return controls.eligible.meeting(conditions).without(np.sort(rows)).without_texts(repeated.tolist())

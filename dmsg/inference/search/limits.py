@@ -1,6 +1,7 @@
 """The limits that a prompt states, applied to a request's controls. The request's own fields win."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -15,11 +16,12 @@ from dmsg.inference.prompt.vocabulary import CLEARED_BY, FAMILIES
 from dmsg.inference.request import Understood
 from dmsg.inference.search.labels import nearest_labels
 from dmsg_catalog.items.attributes import Condition
-from dmsg_catalog.rounding.controls import Controls, narrowed, within_budget
-from dmsg_catalog.space import Floats
+from dmsg_catalog.rounding.controls import Controls, within_budget
+from dmsg_catalog.rounding.eligible import Eligible
+from dmsg_catalog.space import Floats, Rows
 from dmsg_catalog.words.english import Audience, stems
 from dmsg_catalog.words.index import Postings
-from dmsg_catalog.words.lexicon import NO_POSTINGS, Lexicon
+from dmsg_catalog.words.lexicon import Lexicon
 from dmsg_catalog.words.terms import Mark
 
 MOST_ENCODED = 4  # unwanted things that are also ruled out by meaning
@@ -34,23 +36,32 @@ class Limited:
     lacking: list[str] = field(default_factory=list)  # the terms of items that say they lack those things
     for_children: bool = False
 
+    @property
+    def eligible(self) -> Eligible:
+        return self.controls.eligible
+
+    @eligible.setter
+    def eligible(self, eligible: Eligible) -> None:
+        self.controls = replace(self.controls, eligible=eligible)
+
+    def bar(self, *lists: Postings, unless: Sequence[Postings] = ()) -> None:
+        self.eligible = self.eligible.without(*lists, unless=unless)
+
 
 def apply_limits(model: Model, lexicon: Lexicon, limits: list[Limit], controls: Controls) -> Limited:
     catalog, limited = lexicon.catalog, Limited(controls)
     filtered = {condition.name for condition in controls.conditions}
-    conditions: list[Condition] = []
-    ruled_out: list[Postings] = []
     for limit in limits:
         if isinstance(rule := limit.rule, list):
             things = [thing for thing in rule if not _filter_asks_for(controls, thing)]
             if not things:
                 continue
             for thing in things:
-                ruled_out.append(_unwanted_rows(model, lexicon, thing, limited, conditions))
+                _rule_out(model, lexicon, thing, limited)
         elif isinstance(rule, str):
             if catalog.roles.get("gender") in filtered:
                 continue
-            ruled_out.append(for_others(lexicon, rule))
+            limited.eligible = for_audience(lexicon, limited.eligible, rule)
             limited.for_children = rule == "children"
         elif rule.kind == "budget":
             if limited.controls.budget is not None:
@@ -62,15 +73,8 @@ def apply_limits(model: Model, lexicon: Lexicon, limits: list[Limit], controls: 
         elif (name := catalog.roles[rule.kind]) in filtered:
             continue
         else:
-            conditions.append(_condition(name, rule))
+            limited.eligible = limited.eligible.meeting([_condition(name, rule)])
         limited.understood.append(limit.understood)
-    if conditions:
-        limited.controls = narrowed(catalog, limited.controls, conditions)
-    if any(map(len, ruled_out)):
-        eligible = catalog.writable(limited.controls.eligible)
-        for rows in ruled_out:
-            eligible[rows] = False
-        limited.controls = replace(limited.controls, eligible=eligible)
     return limited
 
 
@@ -88,52 +92,55 @@ def _filter_asks_for(controls: Controls, thing: Unwanted) -> bool:
     return any(isinstance(value, str) and value.casefold() == thing.text.casefold() for value in wanted)
 
 
-def for_others(lexicon: Lexicon, audience: Audience) -> Postings:
+def for_audience(lexicon: Lexicon, eligible: Eligible, audience: Audience) -> Eligible:
     """An item that says nothing of whom it is for is for anyone."""
     if lexicon.holds_works:
-        return NO_POSTINGS
-    others = [name for name in ("men", "women", "children") if name != audience]
-    rows = np.concatenate([lexicon.rows(Mark.AUDIENCE + name) for name in others])
-    return rows[~lexicon.holds([Mark.AUDIENCE + audience], rows)]
+        return eligible
+    others = [lexicon.rows(Mark.AUDIENCE + name) for name in ("men", "women", "children") if name != audience]
+    return eligible.without(*others, unless=[lexicon.rows(Mark.AUDIENCE + audience)])
 
 
-def _unwanted_rows(
-    model: Model, lexicon: Lexicon, thing: Unwanted, limited: Limited, conditions: list[Condition]
-) -> Postings:
-    """The rows that its words rule out. Its meaning goes to `limited`, and its colours to `conditions`."""
+def for_others(lexicon: Lexicon, audience: Audience) -> Rows:
+    return np.flatnonzero(~for_audience(lexicon, Eligible(lexicon.catalog), audience).mask)
+
+
+def _rule_out(model: Model, lexicon: Lexicon, thing: Unwanted, limited: Limited) -> None:
+    """By its words, and else by its colours or its meaning."""
     if not thing.terms:
-        return NO_POSTINGS
+        return
     word = thing.terms[0] if len(thing.terms) == 1 else None
     if word in FAMILIES:
-        return _family_rows(lexicon, word, limited)
+        _rule_out_family(lexicon, word, limited)
+        return
     rows = lexicon.with_all(thing.terms, most=None)
-    if thing.named:
-        return rows
-    if word is not None:
+    if word is not None and not thing.named:
         limited.lacking.append(Mark.LACKS + word)
         if lexicon.count(Mark.OPTION + word) and (shades := _options_with(lexicon, word)):
-            conditions += shades  # a dress that comes in black and in red is still offered in red
-            return rows[~lexicon.holds([Mark.OPTION + word], rows)]
+            # A dress that comes in black and in red is still offered in red.
+            limited.eligible = limited.eligible.meeting(shades)
+            limited.bar(rows, unless=[lexicon.rows(Mark.OPTION + word)])
+            return
+    limited.bar(rows)
     is_label = any(lexicon.count(mark + " ".join(thing.terms)) for mark in (Mark.CATEGORY, Mark.TAG))
-    if is_label and lexicon.holds_works:
-        return rows
-    found = [rows] if is_label or word is None else [rows, lexicon.rows(Mark.PROSE + word)]
+    if thing.named or (is_label and lexicon.holds_works):
+        return
+    if word is not None and not is_label:
+        limited.bar(lexicon.rows(Mark.PROSE + word))
     if len(limited.unwanted) < MOST_ENCODED:
         limited.unwanted.append(meaning := model.encode(thing.text).vector)
         if lexicon.holds_works:
             labels = nearest_labels(model, lexicon, meaning)[:1]
-            found += [lexicon.rows(term) for term, cosine, _ in labels if cosine >= SAME_LABEL]
-    return np.concatenate(found)
+            limited.bar(*(lexicon.rows(term) for term, cosine, _ in labels if cosine >= SAME_LABEL))
 
 
-def _family_rows(lexicon: Lexicon, word: str, limited: Limited) -> Postings:
+def _rule_out_family(lexicon: Lexicon, word: str, limited: Limited) -> None:
     """Items that name any of the family, unless they say that they are free of it."""
     family = FAMILIES[word]
-    rows = np.concatenate([lexicon.rows(mark + member) for member in family for mark in ("", Mark.PROSE)])
     free = [Mark.LACKS + name for name, members in FAMILIES.items() if members == family]
     free += CLEARED_BY.get(word, ())
     limited.lacking += free
-    return rows[~lexicon.holds(free, rows)]
+    named = (lexicon.rows(mark + member) for member in family for mark in ("", Mark.PROSE))
+    limited.bar(*named, unless=list(map(lexicon.rows, free)))
 
 
 def _options_with(lexicon: Lexicon, word: str) -> list[Condition]:

@@ -10,6 +10,7 @@ from dmsg.inference.search.matches import Matches
 from dmsg.inference.search.query import Query
 from dmsg.inference.search.relevance import Judged, judge
 from dmsg_catalog.nearest import distinct, nearest
+from dmsg_catalog.rounding.eligible import Eligible
 from dmsg_catalog.space import Floats, KeyLayout, Mask, Rows
 from dmsg_catalog.words.index import Postings
 from dmsg_catalog.words.lexicon import Lexicon
@@ -37,7 +38,7 @@ class Shortlist:
     kit: bool  # its words ask for several kinds of thing
     likened: Rows  # catalog rows of X in "like X"
     rules_out: Callable[[Floats], Mask]  # which of some keys are too near to something that is not wanted
-    more: Callable[[Mask, int, bool], Rows]  # further rows in a mask, the best first: any, or only suitable
+    more: Callable[[Eligible, int, bool], Rows]  # further rows, the best first: any, or only suitable
 
 
 def make_shortlist(
@@ -45,7 +46,7 @@ def make_shortlist(
     layout: KeyLayout,
     query: Query,
     unwanted: list[Floats],
-    eligible: Mask | None,
+    eligible: Eligible,
     slots: int,
 ) -> Shortlist:
     def rules_out(keys: Floats) -> Mask:
@@ -56,15 +57,15 @@ def make_shortlist(
         ruled_out: Mask = (texts @ np.transpose(unwanted)).max(axis=1) > np.maximum(wanted, UNWANTED_COSINE)
         return ruled_out
 
-    def search(mask: Mask | None, count: int, least: float | None) -> tuple[Rows, Floats, Judged]:
-        rows, keys = _candidates(lexicon, layout, query, mask, count)
+    def search(allowed: Eligible, count: int, least: float | None) -> tuple[Rows, Floats, Judged]:
+        rows, keys = _candidates(lexicon, layout, query, allowed, count)
         if unwanted:
             kept = ~rules_out(keys)
             rows, keys = rows[kept], keys[kept]
         return rows, keys, judge(Matches(lexicon, query, rows, keys[:, layout.text]), least)
 
-    def more(mask: Mask, count: int, any_item: bool) -> Rows:
-        rows, _, judged = search(mask, count, first.least)
+    def more(allowed: Eligible, count: int, any_item: bool) -> Rows:
+        rows, _, judged = search(allowed, count, first.least)
         order = np.lexsort((-judged.relevance, ~judged.suitable))
         return rows[order if any_item else order[: np.count_nonzero(judged.suitable)]]
 
@@ -87,16 +88,14 @@ def make_shortlist(
 
 
 def _candidates(
-    lexicon: Lexicon, layout: KeyLayout, query: Query, mask: Mask | None, count: int
+    lexicon: Lexicon, layout: KeyLayout, query: Query, eligible: Eligible, count: int
 ) -> tuple[Rows, Floats]:
     catalog = lexicon.catalog
-    near = mask
+    near = eligible
     if sum(map(lexicon.count, query.makers)) > BY_WORDS:  # too many to take them all, so take their nearest
-        near = np.zeros(catalog.row_count, np.bool_)
-        for rows in map(lexicon.rows, query.makers):
-            near[rows] = True if mask is None else mask[rows]
+        near = eligible.only(_union(list(map(lexicon.rows, query.makers))))
     rows, keys = nearest(catalog, layout.query(text=query.probe)[None], count, near)
-    by_words = _by_words(lexicon, query, mask, count * BY_WORDS // BY_MEANING)
+    by_words = _by_words(lexicon, query, eligible, count * BY_WORDS // BY_MEANING)
     if len(rows) and len(by_words):
         by_words = by_words[rows.take(rows.searchsorted(by_words), mode="clip") != by_words]
     if not len(by_words):
@@ -106,7 +105,7 @@ def _candidates(
     return rows, keys
 
 
-def _by_words(lexicon: Lexicon, query: Query, mask: Mask | None, count: int) -> Postings:
+def _by_words(lexicon: Lexicon, query: Query, eligible: Eligible, count: int) -> Postings:
     """The eligible rows that hold the most of the query's rarer terms."""
     named = [*query.picks, *query.makers]
     kinds = [Mark.CATEGORY_KIND + noun for names in query.nouns for noun in names]
@@ -114,9 +113,8 @@ def _by_words(lexicon: Lexicon, query: Query, mask: Mask | None, count: int) -> 
     seeds = [*named, *(term for term in terms[:MOST_SEEDS] if lexicon.count(term) <= MOST_SCANNED)]
     if not seeds:
         return np.empty(0, np.int32)
-    lists = [lexicon.rows(term)[:MOST_SCANNED] for term in seeds]
-    rows = lists[0] if len(lists) == 1 else distinct(np.concatenate(lists))
-    rows = rows if mask is None else rows[mask[rows]]
+    rows = _union([lexicon.rows(term)[:MOST_SCANNED] for term in seeds])
+    rows = rows[eligible[rows]]
     if len(rows) <= count:
         return rows
     scores = np.zeros(len(rows), np.float32)
@@ -127,11 +125,14 @@ def _by_words(lexicon: Lexicon, query: Query, mask: Mask | None, count: int) -> 
     return rows[np.argpartition(-scores, count)[:count]]
 
 
-def _mostly_others(lexicon: Lexicon, query: Query, eligible: Mask | None, slots: int) -> Mask:
+def _union(lists: list[Postings]) -> Postings:
+    return lists[0] if len(lists) == 1 else distinct(np.concatenate(lists))
+
+
+def _mostly_others(lexicon: Lexicon, query: Query, eligible: Eligible, slots: int) -> Eligible:
     """ "Like X" would find little but X's own items, so most of those are passed over."""
-    mask = lexicon.catalog.writable(eligible)
     for terms in query.like:
         rows = lexicon.with_all(terms, most=None)
         kept = 0 if terms[0][0] == Mark.TITLE else math.ceil(LIKENED_SHARE * slots / len(query.like))
-        mask[rows[mask[rows]][kept:]] = False
-    return mask
+        eligible = eligible.without(rows[eligible[rows]][kept:])
+    return eligible
