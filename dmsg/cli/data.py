@@ -104,6 +104,8 @@ def events_command(events: str, out: Path, force: bool, since: datetime | None, 
         for warning in database.warnings:
             click.echo(f"Warning: {warning}", err=True)
         found = find_engagement(database)
+        if catalog is None:
+            click.echo("With no --catalog, the items are those shown, by title, and variants stay apart.")
         splits = split_in_time(found.count)
         slates = (SourceSlate(split, *choice) for split, choice in zip(splits, found.choices, strict=True))
         _import(partial(write_own, OwnSlates(slates, found.titles, {}), catalog, click.echo), out, force)

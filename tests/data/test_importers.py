@@ -58,6 +58,9 @@ def test_bundlerec(dmsg_data, bundles, served, out, form):
     assert slates(out, "train")[2] == ("winter", ["food-2", "food-1"])
     assert slates(out, "validation")[0] == ("heads", ["clothing-1"])
     assert slates(out, "test")[1] == ("necks", ["electronic-2"])
+    dataset = read_dataset(out)  # the category judges slates, so no model may see it
+    assert dataset.items.table["text"] == dataset.items.table["title"]
+    assert len(set(dataset.categories)) == 2
 
 
 @pytest.mark.parametrize(("path", "cause"), [("/nowhere", "404"), ("/cut/upstream", "IncompleteRead")])
@@ -207,4 +210,4 @@ def test_mpd_memory_does_not_grow_with_the_slices(dmsg_data, tmp_path):
 def test_real_data(dmsg_data, shared_data, out, name, counts):
     dmsg_data(name, "--from", shared_data / name, "--out", out)
     dataset = read_dataset(out)
-    assert (len(dataset.items), len(dataset.train), len(dataset.validation)) == counts
+    assert (len(dataset.items.rows_by_id()), len(dataset.train), len(dataset.validation)) == counts

@@ -46,6 +46,7 @@ EXPORTS = {
         "1;B;BELT;4;30/11/2026 17:00;2,50;Doe\n1;POST;POSTAGE;1;30/11/2026 17:00;5,00;Doe\n"
         "C3;C;CAP;-1;02/12/2026 08:00;3,00;Doe\n4;D;found;9;02/12/2026 08:00;0,00;\n;;;;;;\n"
     ),
+    "a buyer's title": "Order ID,Title,SKU\n1,Mrs Doe,A\n1,Mrs Doe,B\n2,Mr Doe,B\n",
     "json lines": "".join(
         json.dumps({"basket_id": order, "product_id": item, "timestamp": 1_790_000_000 + order}) + "\n"
         for order, item in ((2, "B"), (1, "A"), (1, "B"))

@@ -151,6 +151,7 @@ def test_a_wrong_split_is_warned_of(tmp_path, users, warned):
 
 def test_what_is_no_log_is_refused_by_name(small, tmp_path):
     assert "no such folder" in dmsg("report", tmp_path / "missing").stderr
+    assert "no such folder" in dmsg("report", "~nobody-at-all/events").stderr
     assert "holds no log" in dmsg("report", tmp_path).stderr
     with pytest.raises(DataError, match="no slates since 2999"):
         make_report(small, datetime(2999, 1, 1))
@@ -178,6 +179,17 @@ def test_the_log_becomes_a_data_directory(tmp_path):
         (ODD, ["x"]),
     ]
     assert (tmp_path / "data/items.csv").read_text().splitlines()[1:] == [f"{i},Item {i}" for i in "vwxyz"]
+
+
+def test_with_a_catalog_variants_become_products_whether_shown_or_not(tmp_path):
+    (tmp_path / "feed.csv").write_text(
+        "id,item_group_id,title,color\nm1,mug,Mug,red\nm2,mug,Mug,blue\nt1,tea,Tea,\nt2,tea,Tea,\n"
+    )
+    with closing(EventLog(tmp_path / "log")) as log:
+        served(log, "s1", ["m1", "m2", "gone"], context=["t2"])
+        happened(log, *(("s1", item, "add") for item in ("m1", "m2", "gone")))
+    dmsg("data", "events", tmp_path / "log", "--catalog", tmp_path / "feed.csv", "--out", tmp_path / "data")
+    assert json.loads((tmp_path / "data/train.jsonl").read_text())["items"] == ["tea", "mug"]
 
 
 def test_a_log_with_no_clicks_teaches_nothing(tmp_path):

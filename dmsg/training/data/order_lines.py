@@ -104,7 +104,23 @@ def _find_columns(table: Table, given: OrderColumns) -> dict[str, str]:
         fitting = (name for pattern in patterns for name in free if re.fullmatch(pattern, key(name)))
         if part not in found and (name := next((n for n in fitting if _is_filled(table[n])), None)):
             found[part] = name
+    if given.name is None and _describes_orders(table, found):
+        del found["name"]
     return found
+
+
+def _describes_orders(table: Table, found: dict[str, str]) -> bool:
+    """A bare "Title" or "Description" that is the same for all of an order's items may be about its buyer."""
+    if not {"order", "item", "name"} <= found.keys() or key(found["name"]) not in ("title", "description"):
+        return False
+    lines = pa.table({part: trimmed(table[found[part]]) for part in ("order", "item", "name")})
+    counts = (
+        lines.drop_null()
+        .group_by("order")
+        .aggregate([("item", "count_distinct"), ("name", "count_distinct")])
+    )
+    items, names = (pc.max(counts[f"{part}_count_distinct"]).as_py() for part in ("item", "name"))
+    return bool(names == 1 < items)
 
 
 def _is_filled(cells: pa.Array) -> bool:

@@ -33,8 +33,6 @@ def print_report(report: Report, console: Console) -> None:
     if report.verdict:
         console.print("", _comparisons_table(report.verdict), "")
         console.print(report.verdict.summary, style="bold", highlight=False)
-        if report.setup["split"] == "validation":
-            console.print("Training chooses its settings on validation, so confirm with --split test.")
 
 
 def _table(first: str, *others: str) -> Table:
