@@ -51,9 +51,7 @@ def main() -> None:
             visit(http, f"{args.split}-{number}", slate.prompt, {ids[row] for row in slate.rows}, args.pages)
             for number, slate in enumerate(chosen)
         )
-    print(
-        f"{len(chosen):,} simulated users saw {len(chosen) * args.pages:,} slates, and clicked {clicks:,} times."
-    )
+    print(f"{len(chosen):,} simulated users clicked {clicks:,} items.")
 
 
 if __name__ == "__main__":

@@ -172,14 +172,16 @@ tea,Tea,Leaf,Drinks,Size,100 g,,4.00
 tea,,,,,250 g,,9.00
 tray-1,Tray,Kiln,Serving,Title,Default Title,,5.00
 tray-2,Tray,Oak,Serving,Title,Default Title,,7.00
+jug,Jug,Kiln,Serving,Title,Default Title,J,6.00
+jug-copy,Old jug,Kiln,Serving,Title,Default Title,J,6.00
 """
 
 
 def test_with_a_catalog_lines_become_its_products(imported, tmp_path):
     (tmp_path / "products.csv").write_text(PRODUCTS)
-    lines = "1,007,Old name\n1,008,Mug - Blue\n1,,Tea - 250 g\n2,,Tray\n2,tray-2,Tray\n2,X,Gone\n3,X,Gone\n"
+    lines = "1,007,Old name\n1,008,Mug - Blue\n1,,Tea - 250 g\n2,,Tray\n2,tray-2,Tray\n2,X,Gone\n3,J,Jug\n"
     result = imported("order,sku,item name\n" + lines, "--catalog", tmp_path / "products.csv")
-    assert slates(tmp_path) == [["mug", "tea"], ["tray-2"]]
+    assert slates(tmp_path) == [["mug", "tea"], ["tray-2"], ["jug"]]
     assert "Left out 2 items that are not in the catalog" in result.stdout
     assert read_dataset(tmp_path / "out").items.table == read_items(tmp_path / "products.csv")[0].table
 

@@ -1,6 +1,7 @@
 """Write a shop's own slates, from its orders or its event log, with or without the catalog that it serves."""
 
 import shutil
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -55,6 +56,7 @@ def _match(items: Items, titles: Mapping[str, str]) -> dict[str, str]:
     """The product that each id stands for: by id or SKU, or else by a title that only one product has."""
     ids = items.table["id"].to_pylist()
     products = {item: ids[row] for item, row in items.rows_by_id().items()}
+    shared = _shared_skus(items)
     by_title: dict[str, str | None] = {}
     for product, title in zip(ids, map(str.casefold, items.table["title"].to_pylist()), strict=True):
         by_title[title] = None if title in by_title else product
@@ -62,9 +64,19 @@ def _match(items: Items, titles: Mapping[str, str]) -> dict[str, str]:
         name = title.casefold()
         while name and name not in by_title:
             name = name.rpartition(OPTION_SEPARATOR)[0]
-        if product := by_title.get(name):
-            products.setdefault(item, product)
+        if (named := by_title.get(name)) and (item not in products or item in shared):
+            products[item] = named
     return products
+
+
+def _shared_skus(items: Items) -> set[str]:
+    """Those that several products have, as a copied product and its original often do."""
+    column = items.schema and items.schema.roles.get("sku")
+    if not column or items.variants is None:
+        return set()
+    skus = map(str, items.variants.attributes[column].to_pylist())
+    owners = Counter(sku for sku, _ in set(zip(skus, items.variants.owners.tolist(), strict=True)))
+    return {sku for sku, count in owners.items() if count > 1}
 
 
 def _renamed(slates: Iterable[SourceSlate], names: Mapping[str, str]) -> Iterable[SourceSlate]:
