@@ -32,9 +32,9 @@ loadtest: $(VENV)/.loadtest ## Locust scenarios, on a service of their own unles
 bench: $(VENV)/.bench ## Time DMSG beside its peers, and every feature. It takes about 15 minutes.
 	$(BIN)/python -m loadtest.bench $(ARGS)
 
-starter: $(VENV)/.train ## Train the starter model again. FROM names a local copy of the Bundle data set.
-	$(BIN)/dmsg data bundlerec $(FROM:%=--from %) --out data/bundles --force
-	$(BIN)/dmsg train data/bundles --out runs/starter
+starter: $(VENV)/.train ## Train the starter model again, from its kits.
+	$(BIN)/dmsg data kits --out data/kits --force
+	$(BIN)/dmsg train data/kits --out runs/starter --steps 2000 --length 5
 	$(BIN)/dmsg export runs/starter --out dmsg/starter/model --without-encoder --force
 
 $(BIN)/python:

@@ -1,111 +1,83 @@
-"""What each part of a model is worth: `python -m loadtest.ablation DATA_DIR CHECKPOINT_DIR MODEL_DIR`."""
+"""What the denoiser's learned part is worth: `python -m loadtest.ablation DATA_DIR CHECKPOINT_DIR`."""
 
 import copy
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import click
 import numpy as np
-import torch
 
-from dmsg.inference.generator import generate_all
-from dmsg.inference.model import Model, load_model
-from dmsg.inference.paper.freshness import Steering
-from dmsg.inference.request import SlateRequest
-from dmsg.training.checkpoint import read_checkpoint, read_items
-from dmsg.training.data.directory import Example, read_dataset
-from dmsg.training.evaluation.metrics import score_draws
+from dmsg.inference.fast.tuning import Tuning
+from dmsg.inference.request import DEFAULT_FRESHNESS
+from dmsg.training.checkpoint import FastCheckpoint, read_checkpoint
+from dmsg.training.data.directory import read_dataset
+from dmsg.training.evaluation.metrics import judge_vectors
+from dmsg.training.evaluation.plan import MAX_DEFAULT_SIZE
+from dmsg.training.evaluation.task import Task
+from dmsg.training.evaluation.together import lift
+from dmsg.training.fast.choosing import hottest
+from dmsg.training.fast.fitting import Fitted
+from dmsg.training.fast.trial import Trial, halved, whole
 from dmsg.training.text import SentenceEncoder
-from dmsg.training.train import corpora, split_slates
-from dmsg.training.trial import Scores, Trial, make_trial
-from dmsg.training.tuning import at_target
+from dmsg.training.train import embedded
 from dmsg_catalog.build import catalog_from_keys
 
-COLUMNS = ("bert_score", "hit_precision", "category_sim", "sameness", "freshness")
-NEW_SHARE = 0.2
+COLUMNS = ("f1", "bert_score", "freshness", "twins", "lift", "completion")
 
-Row = tuple[str, Scores]
-
-
-def without_each_part(trial: Trial, tuned: Steering) -> Iterator[Row]:
-    """Each variant's latents are weighted anew, to bring it to the same freshness."""
-    certain, silent = copy.deepcopy(trial.prior), copy.deepcopy(trial.network)
-    certain.familiar.fill_(-1)
-    certain.strange.fill_(-2)
-    for weight in silent.leave.parameters():
-        weight.zero_()  # v is 0, so a latent is its starting noise
-    trusting = replace(trial, prior=certain)
-    bare = replace(tuned, noise=1, prior=0, centre=0, text=0, popularity=0, spread=0)
-    yield "Latents alone, as in the paper", trusting.scores(bare)
-    for name, variant, setting in (
-        ("Latents and the prompt's text", trusting, replace(bare, text=1)),
-        ("Default", trial, tuned),
-        ("No prior; the prompt's text in its place", trial, replace(tuned, prior=0, text=tuned.text + 1)),
-        ("No predicted centre", trial, replace(tuned, centre=0)),
-        ("No doubt", trusting, tuned),
-        ("No penalty for resemblance", trial, replace(tuned, spread=0)),
-        ("Starting noise of scale 1", trial, replace(tuned, noise=1)),
-        ("Noise in place of the denoiser", replace(trial, network=silent), tuned),
-    ):
-        yield name, variant.scores(at_target(variant, setting))
+folder = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
-def with_and_without_include(trial: Trial, model: Model) -> Iterator[Row]:
-    """Half of a held-out slate is included, or else excluded. Free slots are scored on the other half."""
-    slates = [slate for slate in trial.held_out.examples if len(slate.rows) > 1]
-    known = [slate.rows[: min(len(slate.rows) // 2, trial.size)] for slate in slates]
-    rest = [Example(slate.prompt, slate.rows[len(rows) :]) for slate, rows in zip(slates, known, strict=True)]
-    for field in ("exclude", "include"):
-        requests = []
-        for seed, (slate, rows) in enumerate(zip(slates, known, strict=True)):
-            ids = [id for id, _, _ in trial.catalog.records(rows)]
-            fields = {field: ids, "size": trial.size + len(ids) * (field == "include"), "order": "model"}
-            requests.append(SlateRequest.model_validate({"prompt": slate.prompt, "seed": seed, **fields}))
-        made = [
-            [item.id for item in slate.items[-trial.size :]]
-            for slate in generate_all(model, trial.catalog, requests)
-        ]
-        draws = np.array([[trial.catalog.rows(ids)] for ids in made])
-        yield (
-            f"The rest of a slate, with half of it in `{field}`",
-            score_draws(trial.judge, draws, rest, trial.categories),
+def without_learned_part(fitted: Fitted, tuning: Tuning) -> tuple[Fitted, Tuning]:
+    """No slot then knows of another. What is left is the prompt's logits, the likelihood, and the spread."""
+    network = copy.deepcopy(fitted.network)
+    network.slots.weight.zero_()
+    return replace(fitted, network=network), replace(tuning, apart=0, partners=0)
+
+
+@click.command()
+@click.argument("data_dir", type=folder)
+@click.argument("checkpoint_dir", type=folder)
+@click.option("--size", type=click.IntRange(2, 100), help="Of a slate.  [default: the model's, up to 10]")
+def main(data_dir: Path, checkpoint_dir: Path, size: int | None) -> None:
+    """Score the validation part with and without the denoiser's learned part, at equal freshness."""
+    dataset, checkpoint = read_dataset(data_dir), read_checkpoint(checkpoint_dir)
+    if not isinstance(checkpoint, FastCheckpoint) or not whole(dataset.validation):
+        raise click.UsageError(
+            "this needs a checkpoint of the default model, and validation slates with prompts"
         )
+    run, held_out = checkpoint.run, dataset.validation
+    size = size or int(np.clip(run.length, 2, MAX_DEFAULT_SIZE))
+    encoder = SentenceEncoder(run.recipe.encoder, revision=run.revision, prefixes=run.prefixes)
+    data, prompts = (
+        embedded(checkpoint_dir, dataset, encoder),
+        [slate.prompt for slate in held_out if slate.prompt],
+    )
+    data.prompts.update(zip(prompts, encoder.vectors(prompts), strict=True))
+    keys = checkpoint.items.keys(data.ids, data.vectors, data.supplied)
+    catalog = catalog_from_keys(dataset.items, keys, "ablation", checkpoint.network.latent_dim)
+    judge = judge_vectors(run.items, data.vectors, dataset.train)
+    task = Task(dataset, [], [], size, data.vectors, judge, encoder.vectors)
 
+    def score(fitted: Fitted, tuning: Tuning, freshness: float | None = None) -> dict[str, float]:
+        prompted, completing = (
+            Trial(fitted, data, catalog, judge, f(held_out), size) for f in (whole, halved)
+        )
+        if freshness is not None:
+            tuning = hottest(prompted, tuning, lambda scores: scores["freshness"] <= freshness)
+        return {
+            **prompted.scores(tuning, DEFAULT_FRESHNESS),
+            "lift": float(np.nanmean(lift(task, prompted.draws(tuning, DEFAULT_FRESHNESS)))),
+            "completion": completing.scores(tuning, DEFAULT_FRESHNESS)["recall"],
+        }
 
-@click.command(help=__doc__)
-@click.argument("folders", nargs=3, type=click.Path(exists=True, file_okay=False, path_type=Path))
-def main(folders: tuple[Path, Path, Path]) -> None:
-    data, folder, package = folders
-    dataset, checkpoint = read_dataset(data), read_checkpoint(folder)
-    run, tuned = checkpoint.run, checkpoint.settings.default
-    encoder = SentenceEncoder(run.recipe.encoder)
-    fitted, held_out = corpora(folder, run.recipe, dataset, split_slates(dataset, run.recipe.seed), encoder)
-    trial = make_trial(folder, run, dataset.items, fitted, held_out, encoder, torch.device("cpu"))
-    rows = [*without_each_part(trial, tuned), *with_and_without_include(trial, load_model(package))]
-
-    if run.recipe.items == "cooccurrence":
-        keys, dim = fitted.items.keys.numpy(), fitted.items.latent_dim
-        new = np.random.default_rng(0).random(len(keys)) < NEW_SHARE
-        for name, latents in (
-            ("a supplied vector", keys[new, :dim]),
-            ("a vector estimated from the name", None),
-        ):
-            changed = keys.copy()
-            changed[new] = read_items(folder).keys([""] * new.sum(), keys[new, dim:-1], latents)
-            catalog = catalog_from_keys(dataset.items, changed, "trial", dim)
-            cosine = (changed[new, :dim] * keys[new, :dim]).sum(1).mean()
-            rows.append(
-                (
-                    f"A fifth of the items new, with {name} (cosine {cosine:.2f})",
-                    replace(trial, catalog=catalog).scores(tuned),
-                )
-            )
-
-    columns = [column for column in COLUMNS if column in rows[0][1]]
-    click.echo(f"| Variant | {' | '.join(columns)} |\n|{'---|' * (1 + len(columns))}")
-    for name, scores in rows:
-        click.echo(f"| {name} | {' | '.join(f'{scores[column]:.3f}' for column in columns)} |")
+    fitted = Fitted(checkpoint.network, checkpoint.items, checkpoint.memory)
+    rows = {"Default": (default := score(fitted, checkpoint.settings))}
+    rows["Without the learned part"] = score(
+        *without_learned_part(fitted, checkpoint.settings), default["freshness"]
+    )
+    click.echo(f"| | {' | '.join(COLUMNS)} |\n|---{'|---' * len(COLUMNS)}|")
+    for name, scores in rows.items():
+        click.echo(f"| {name} | {' | '.join(f'{scores[column]:.3f}' for column in COLUMNS)} |")
 
 
 if __name__ == "__main__":

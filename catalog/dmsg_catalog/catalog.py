@@ -105,7 +105,10 @@ class Catalog:
 
     def rows(self, ids: Sequence[str]) -> Rows:
         """The row of each product's or variant's id, or -1."""
-        hashes = hash_texts(ids)
+        return self.rows_of(hash_texts(ids))
+
+    def rows_of(self, hashes: Hashes) -> Rows:
+        """The same, from the ids' hashes."""
         rows = np.full(len(hashes), -1)
         for start, segment in self._starts():
             found, _ = segment.records.find(hashes)
@@ -114,6 +117,9 @@ class Catalog:
 
     def keys(self, rows: Rows) -> Floats:
         return self._gather(rows, lambda segment, local: segment.keys[local])
+
+    def id_hashes(self, rows: Rows) -> Hashes:
+        return hash_texts(records.ids[row].as_py() for records, row in map(self.locate, rows))
 
     def text_hashes(self, rows: Rows) -> Hashes:
         return self._gather(rows, lambda segment, local: segment.records.text_hashes[local])

@@ -11,7 +11,8 @@ import click
 
 from dmsg.cli.options import column_options, env_option, take_columns
 from dmsg.cli.report import since_option
-from dmsg.training.data import bundlerec, lastfm, mpd, orders
+from dmsg.starter import KITS
+from dmsg.training.data import bundlerec, kits, lastfm, mpd, orders
 from dmsg.training.data.directory import (
     SPLITS,
     SourceSlate,
@@ -109,6 +110,19 @@ def events_command(events: str, out: Path, force: bool, since: datetime | None, 
         splits = split_in_time(found.count)
         slates = (SourceSlate(split, *choice) for split, choice in zip(splits, found.choices, strict=True))
         _import(partial(write_own, OwnSlates(slates, found.titles, {}), catalog, click.echo), out, force)
+
+
+@command.command("kits")
+@source_option(
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    default=KITS,
+    help="A folder of kit files. Default: the starter model's, which are model-written.",
+)
+@out_option
+@force_option
+def kits_command(source: Path, out: Path, force: bool) -> None:
+    """Text files that say which kinds of product belong together."""
+    _import(partial(kits.import_kits, source), out, force)
 
 
 @command.command("bundlerec")

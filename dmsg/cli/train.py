@@ -15,16 +15,19 @@ from dmsg.training.recipe import MAX_LENGTH, Recipe
     "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The checkpoint folder."
 )
 @click.option(
-    "--preset", type=click.Choice(["fast", "paper"]), default=Recipe.preset, help="The network's size."
+    "--preset",
+    type=click.Choice(["fast", "paper"]),
+    default=Recipe.preset,
+    help="fast: DDIM over a shortlist of the catalog. paper: the paper's network.",
 )
 @click.option(
     "--items",
-    type=click.Choice(["text", "cooccurrence"]),
+    type=click.Choice(["auto", "text", "cooccurrence"]),
     default=Recipe.items,
-    help="Where item vectors come from. Choose cooccurrence when names say little, as in music.",
+    help="Where item vectors come from. auto is cooccurrence if items recur in the slates, and else text.",
 )
 @click.option("--encoder", default=Recipe.encoder, help="A sentence-transformers model, by name or folder.")
-@click.option("--steps", type=click.IntRange(1), default=Recipe.steps, help="Optimiser steps.")
+@click.option("--steps", type=click.IntRange(1), help="Optimiser steps.  [default: from the data]")
 @click.option(
     "--length", type=click.IntRange(1, MAX_LENGTH), help="The default slate size.  [default: from the data]"
 )
@@ -35,13 +38,15 @@ def command(data_dir: Path, out: Path, **recipe: Any) -> None:
     \b
     Examples:
       dmsg train data/bundles --out runs/bundles
-      dmsg train data/music --out runs/music --items cooccurrence
+      dmsg train data/orders --out runs/orders
     """
     from dmsg.training.train import train
 
     report_progress()
     figures = train(data_dir, out, Recipe(**recipe)).figures
-    click.echo(
-        f"Held out: bert_score {figures['bert_score']:.3f} at freshness {figures['freshness']:.2f}.\n"
-        f"Next: dmsg export {out} --out MODEL_DIR"
-    )
+    if "freshness" in figures:
+        click.echo(
+            f"Held out: F1 {figures['f1']:.3f} and bert_score {figures['bert_score']:.3f} "
+            f"at freshness {figures['freshness']:.2f}."
+        )
+    click.echo(f"Next: dmsg export {out} --out MODEL_DIR")

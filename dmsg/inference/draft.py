@@ -1,15 +1,24 @@
 """What passes between the generator and a model: a request with its shortlist, and scores for its slots."""
 
-from dataclasses import dataclass
+import secrets
+from dataclasses import dataclass, replace
+from time import perf_counter
 
 import numpy as np
 
-from dmsg.inference.request import SlateRequest, Understood
+from dmsg.inference.model import Model
+from dmsg.inference.prompt.reading import read_prompt
+from dmsg.inference.request import DEFAULT_FRESHNESS, SlateRequest, Understood
 from dmsg.inference.runtime.encoder import EncodedText
-from dmsg.inference.search.shortlist import Shortlist
-from dmsg_catalog.rounding.controls import Controls
+from dmsg.inference.search.limits import apply_limits
+from dmsg.inference.search.query import make_query
+from dmsg.inference.search.shortlist import Shortlist, make_shortlist
+from dmsg_catalog.catalog import Catalog
+from dmsg_catalog.filters import field_names
+from dmsg_catalog.rounding.controls import Controls, resolve
 from dmsg_catalog.rounding.slots import Spread
 from dmsg_catalog.space import Floats, Mask, Rows
+from dmsg_catalog.words.lexicon import Lexicon
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,10 @@ class Draft:
     fields: tuple[str, ...] | None
     seconds: float
 
+    @property
+    def freshness(self) -> float:
+        return DEFAULT_FRESHNESS if self.request.freshness is None else self.request.freshness
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -39,3 +52,39 @@ class Candidates:
     typical: Floats  # (key width,): the reply scores and orders an item by its key times this,
     bonus: Floats  # (rows,): plus this
     spread: Spread | None = None
+
+
+def make_draft(model: Model, catalog: Catalog, request: SlateRequest) -> Draft:
+    started = perf_counter()
+    fields = field_names(catalog, request.fields)
+    controls = resolve(
+        catalog,
+        slate_size(model, request),
+        exclude=request.exclude,
+        include=request.include,
+        context=request.context,
+        filter=request.filter,
+        max_per=request.max_per,
+        budget=request.budget,
+    )
+    lexicon = Lexicon(catalog)
+    reading = read_prompt(request.prompt, lexicon, literal=request.literal)
+    text = reading.subject.text
+    encoded = model.encode(text or request.prompt * (not reading.limits))
+    codes = [name.text for name in reading.names if name.role == "code"]
+    limited = apply_limits(model, lexicon, reading.limits, replace(controls, words=text, ids=codes))
+    query = make_query(model, lexicon, reading, limited, encoded.vector)
+    controls = limited.controls
+    shortlist = make_shortlist(
+        lexicon, model.space.layout, query, limited.unwanted, controls.eligible, controls.free
+    )
+    seed = secrets.randbits(32) if request.seed is None else request.seed
+    understood = [*reading.corrections, *limited.understood]
+    rng = np.random.default_rng(seed)
+    return Draft(
+        request, seed, rng, controls, text, encoded, shortlist, understood, fields, perf_counter() - started
+    )
+
+
+def slate_size(model: Model, request: SlateRequest) -> int:
+    return model.length if request.size is None else request.size

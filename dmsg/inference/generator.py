@@ -1,6 +1,5 @@
 """Prompt in, slate out: read, encode, shortlist, sample, round, order. Every way in calls `generate`."""
 
-import secrets
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,21 +10,15 @@ from time import perf_counter
 import numpy as np
 
 from dmsg.errors import DmsgError
-from dmsg.inference.draft import Candidates, Draft
+from dmsg.inference.draft import Candidates, Draft, make_draft, slate_size
 from dmsg.inference.model import Model
 from dmsg.inference.paper.freshness import slot_count
-from dmsg.inference.paper.steering import score_slots
-from dmsg.inference.prompt.reading import read_prompt
 from dmsg.inference.request import Order, ShortBecause, Slate, SlateItem, SlateRequest
-from dmsg.inference.search.limits import apply_limits
-from dmsg.inference.search.query import make_query
-from dmsg.inference.search.shortlist import make_shortlist
+from dmsg.inference.steering import score_slots
 from dmsg_catalog.catalog import Catalog
-from dmsg_catalog.filters import field_names
-from dmsg_catalog.rounding.controls import resolve
 from dmsg_catalog.rounding.slots import Rounded, round_slots
 from dmsg_catalog.space import Floats, Rows
-from dmsg_catalog.words.lexicon import Lexicon, shelves
+from dmsg_catalog.words.lexicon import shelves
 
 LIMIT_WORK = 40  # in DDIM steps for each slot: what one cap, or a budget, can add to rounding
 
@@ -84,38 +77,6 @@ def _raised(result: Slate | Exception) -> Slate:
     if isinstance(result, Exception):
         raise result
     return result
-
-
-def make_draft(model: Model, catalog: Catalog, request: SlateRequest) -> Draft:
-    started = perf_counter()
-    fields = field_names(catalog, request.fields)
-    controls = resolve(
-        catalog,
-        slate_size(model, request),
-        exclude=request.exclude,
-        include=request.include,
-        context=request.context,
-        filter=request.filter,
-        max_per=request.max_per,
-        budget=request.budget,
-    )
-    lexicon = Lexicon(catalog)
-    reading = read_prompt(request.prompt, lexicon, literal=request.literal)
-    text = reading.subject.text
-    encoded = model.encode(text or request.prompt * (not reading.limits))
-    codes = [name.text for name in reading.names if name.role == "code"]
-    limited = apply_limits(model, lexicon, reading.limits, replace(controls, words=text, ids=codes))
-    query = make_query(model, lexicon, reading, limited, encoded.vector)
-    controls = limited.controls
-    shortlist = make_shortlist(
-        lexicon, model.space.layout, query, limited.unwanted, controls.eligible, controls.free
-    )
-    seed = secrets.randbits(32) if request.seed is None else request.seed
-    understood = [*reading.corrections, *limited.understood]
-    rng = np.random.default_rng(seed)
-    return Draft(
-        request, seed, rng, controls, text, encoded, shortlist, understood, fields, perf_counter() - started
-    )
 
 
 def by_relevance(model: Model, draft: Draft) -> Candidates:
@@ -187,10 +148,6 @@ def ordered(scores: Floats, order: Order, rng: np.random.Generator) -> Rows:
     if order == "centroid":
         return np.argsort(-scores, kind="stable")
     return rng.permutation(len(scores)) if order == "shuffle" else np.arange(len(scores))
-
-
-def slate_size(model: Model, request: SlateRequest) -> int:
-    return model.length if request.size is None else request.size
 
 
 def work(model: Model, request: SlateRequest) -> int:

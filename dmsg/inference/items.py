@@ -1,44 +1,84 @@
 """The item encoder: from an item's id and text to its key."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dmsg_catalog.items.records import hash_texts
-from dmsg_catalog.space import Floats, unit
+from dmsg_catalog.items.hashing import Hashes, hash_texts
+from dmsg_catalog.space import Floats, Mask, Rows, unit
+
+# These shape keys, so a change to one is a new package format.
+BORROWED_FROM = 8  # anchors that a new item's latent is a mean of
+BORROWING_SHARPNESS = 20  # an anchor's weight is exp(this * its cosine to the item's text)
+CLOSE_ANCHOR = 0.55  # a new item loses popularity by as much as its nearest anchor falls short of this
+
+
+def look_up(known: Hashes, hashes: Hashes) -> tuple[Rows, Mask]:
+    """Where each hash stands among the sorted `known`, and whether it is there at all."""
+    if not len(known):
+        return np.zeros(len(hashes), np.int64), np.zeros(len(hashes), np.bool_)
+    places = np.minimum(known.searchsorted(hashes), len(known) - 1)
+    return places, known[places] == hashes
 
 
 @dataclass(frozen=True)
 class ItemEncoder:
-    """A latent is the one supplied, else the one learned for the id, else an estimate from the text."""
+    """A latent is the one supplied, else the one learned for the id, else an estimate from the text.
 
-    projection: Floats  # (text_dim, latent_dim): PCA, or a regression onto co-occurrence vectors
+    The estimate is borrowed from the anchors, the known items whose texts are kept, or else projected.
+    """
+
+    projection: Floats  # (text_dim, latent_dim)
     offset: Floats  # (latent_dim,)
-    known_ids: NDArray[np.uint64]  # sorted hashes; empty in a text model
-    known_latents: Floats  # (known, latent_dim)
+    known_ids: Hashes  # sorted; empty in a text model
+    known_latents: NDArray[np.floating[Any]]  # (known, latent_dim)
     known_popularity: Floats  # (known,)
+    anchors: Rows = field(default_factory=lambda: np.empty(0, np.int64))  # places among the known
+    anchor_texts: NDArray[np.float16] = field(default_factory=lambda: np.empty((0, 0), np.float16))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "ItemEncoder":
-        return cls(*(arrays[field.name] for field in fields(cls)))
+        return cls(**{part.name: arrays[part.name] for part in fields(cls) if part.name in arrays})
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return {field.name: np.ascontiguousarray(getattr(self, field.name)) for field in fields(self)}
+        """Without empty anchors, which format 1 never had: an item space is named by these bytes."""
+        names = [part.name for part in fields(self) if len(self.anchors) or "anchor" not in part.name]
+        return {name: np.ascontiguousarray(getattr(self, name)) for name in names}
 
     def keys(self, ids: Sequence[str], texts: Floats, supplied: Floats | None) -> Floats:
         """(items, latent_dim + text_dim + 1), from unit text vectors."""
-        # einsum, unlike BLAS, sums in the same order whatever the number of rows.
-        latents = np.einsum("it,tl->il", texts, self.projection) + self.offset
-        popularity = np.zeros((len(ids), 1), np.float32)
-        if len(self.known_ids):
-            hashes = hash_texts(ids)
-            at = np.searchsorted(self.known_ids, hashes).clip(max=len(self.known_ids) - 1)
-            known = self.known_ids[at] == hashes
-            latents[known] = self.known_latents[at[known]]
-            popularity[known, 0] = self.known_popularity[at[known]]
+        places, known = look_up(self.known_ids, hash_texts(ids))
+        latents = np.empty((len(ids), len(self.offset)), np.float32)
+        popularity = np.zeros(len(ids), np.float32)
+        latents[known] = self.known_latents[places[known]]
+        popularity[known] = self.known_popularity[places[known]]
+        if len(self.anchors):
+            latents[~known], popularity[~known] = self.borrowed(texts[~known])
+        else:  # einsum, unlike BLAS, sums in the same order whatever the number of rows
+            latents[~known] = np.einsum("it,tl->il", texts[~known], self.projection) + self.offset
         if supplied is not None:
             latents = np.where(np.isnan(supplied[:, :1]), latents, supplied)
-        return np.concatenate([unit(latents), texts, popularity], 1)
+        return np.concatenate([unit(latents), texts, popularity[:, None]], 1)
+
+    def borrowed(self, texts: Floats, favour: Floats | float = 0) -> tuple[Floats, Floats]:
+        """Latents and popularity. `favour` is added to each anchor's cosine."""
+        count = min(BORROWED_FROM, len(self.anchors))
+        nearest, cosines = np.empty((len(texts), count), np.int64), np.empty((len(texts), count), np.float32)
+        for row, text in enumerate(texts):  # one at a time, so that no item changes another's sums
+            to_all = self.anchor_vectors @ text + favour
+            nearest[row] = np.argpartition(to_all, -count)[-count:]
+            cosines[row] = to_all[nearest[row]]
+        best = cosines.max(1)
+        weights = np.exp(BORROWING_SHARPNESS * (cosines - best[:, None]))
+        weights /= weights.sum(1, keepdims=True)
+        places = self.anchors[nearest]
+        popularity = (weights * self.known_popularity[places]).sum(1) - np.maximum(CLOSE_ANCHOR - best, 0)
+        return np.einsum("ia,ial->il", weights, self.known_latents[places]), popularity
+
+    @cached_property
+    def anchor_vectors(self) -> Floats:
+        return self.anchor_texts.astype(np.float32)

@@ -16,6 +16,7 @@ MAX_FIELDS = 200
 MAX_USER = 256
 MAX_SEED = 2**63 - 1
 DEFAULT_STEPS = 50
+DEFAULT_FRESHNESS = 0.5  # stands for whatever setting training chose
 
 Order = Literal["centroid", "model", "shuffle"]
 ShortBecause = Literal["nothing_suits", "few_suit", "few_eligible", "max_per", "budget"]

@@ -4,3 +4,4 @@ from pathlib import Path
 
 STARTER_MODEL = Path(__file__).with_name("model")
 SAMPLE_CATALOG = Path(__file__).with_name("catalog.csv")
+KITS = Path(__file__).with_name("kits")

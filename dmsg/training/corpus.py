@@ -11,24 +11,20 @@ from dmsg_catalog.space import Floats
 
 
 @dataclass(frozen=True)
-class ItemTensors:
-    """The data set's items."""
+class Embedded:
+    """A data set's items, and the vector of each of its texts."""
 
+    ids: Sequence[str]
     texts: Sequence[str]
-    keys: Tensor  # (items, latent_dim + text_dim + 1)
-    latent_dim: int
-
-    @property
-    def latents(self) -> Tensor:
-        return self.keys[:, : self.latent_dim]
-
-    @property
-    def text_vectors(self) -> Tensor:
-        return self.keys[:, self.latent_dim : -1]
+    categories: Sequence[str]  # empty where an item has none
+    vectors: Floats  # (items, text_dim)
+    supplied: Floats | None  # (items, latent_dim), with a row of NaN where the user gave no latent
+    prompts: dict[str, Floats]  # the empty prompt's is zero
 
 
 @dataclass(frozen=True)
 class Batch:
+    slates: Tensor  # (B,): places in the corpus
     texts: list[str]
     prompts: Tensor  # (B, text_dim)
     rows: Tensor  # (B, S); a slate with fewer items repeats them
@@ -36,11 +32,13 @@ class Batch:
 
 
 class Corpus:
-    def __init__(self, examples: Sequence[Example], prompts: Floats, items: ItemTensors) -> None:
-        self.examples, self.prompts, self.items = examples, torch.from_numpy(prompts), items
+    def __init__(self, examples: Sequence[Example], data: Embedded) -> None:
+        self.examples, self.data = examples, data
+        self.prompts = torch.stack([torch.from_numpy(data.prompts[example.prompt]) for example in examples])
         self._lengths = torch.tensor([len(example.rows) for example in examples])
         self._starts = self._lengths.cumsum(0) - self._lengths
         self._rows = torch.tensor([row for example in examples for row in example.rows])
+        self.longest = int(self._lengths.max())
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -55,10 +53,11 @@ class Corpus:
         places = torch.arange(int(lengths.max()))
         shuffled = (torch.rand(slates, len(places)) + (places >= lengths)).argsort(1)
         rows = self._rows[self._starts[chosen, None] + shuffled.gather(1, torch.arange(slots) % lengths)]
-        swapped = torch.rand(slates) < made_up
-        prompts = torch.where(swapped[:, None], self.items.text_vectors[rows[:, 0]], self.prompts[chosen])
+        swapped, speakers = torch.rand(slates) < made_up, rows[:, -1]
+        own_texts = torch.from_numpy(self.data.vectors)[speakers]
         texts = [
-            self.items.texts[row] if swap else self.examples[slate].prompt
-            for slate, row, swap in zip(chosen.tolist(), rows[:, 0].tolist(), swapped.tolist(), strict=True)
+            self.data.texts[row] if swap else self.examples[slate].prompt
+            for slate, row, swap in zip(chosen.tolist(), speakers.tolist(), swapped.tolist(), strict=True)
         ]
-        return Batch(texts, prompts, rows, torch.arange(slots) < lengths)
+        prompts = torch.where(swapped[:, None], own_texts, self.prompts[chosen])
+        return Batch(chosen, texts, prompts, rows, torch.arange(slots) < lengths)

@@ -1,8 +1,8 @@
 """From a data directory to a finished checkpoint. Each stage saves its result, and is skipped on a resume."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections import Counter
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,133 +11,132 @@ import torch
 from filelock import FileLock, Timeout
 
 from dmsg.errors import DataError, ModelError
-from dmsg.inference.package.manifest import digest
-from dmsg.inference.paper.freshness import slot_count
+from dmsg.inference.package.manifest import ItemKind, digest
+from dmsg.inference.paper.freshness import USUAL, slot_count
 from dmsg.inference.runtime.cores import usable_cores
-from dmsg.training import checkpoint
-from dmsg.training.checkpoint import FORMAT, ITEMS, PRIOR, RUN, VECTORS, Run
-from dmsg.training.corpus import Corpus, ItemTensors
-from dmsg.training.data.directory import Dataset, Example, read_dataset
-from dmsg.training.paper.item_vectors import fit_cooccurrence, fit_text
-from dmsg.training.paper.loop import train_denoiser
-from dmsg.training.paper.network import PRESETS
-from dmsg.training.paper.prior import LESSONS, train_prior
+from dmsg.training.checkpoint import FORMAT, RUN, VECTORS, Run, read_run, write_run
+from dmsg.training.corpus import Embedded
+from dmsg.training.data.directory import Dataset, read_dataset
+from dmsg.training.fast.stages import train_fast
+from dmsg.training.paper.fitting import train_paper
+from dmsg.training.paper.network import PAPER
 from dmsg.training.recipe import MAX_LENGTH, Recipe
+from dmsg.training.tensors import read_arrays, write_arrays
 from dmsg.training.text import SentenceEncoder
-from dmsg.training.trial import make_trial
-from dmsg.training.tuning import tune
+from dmsg.training.text_axes import LATENT_DIM
 from dmsg_catalog.build import check_latents
-from dmsg_catalog.space import Floats
+from dmsg_catalog.items.table import Items
 
-MOST_HELD_OUT = 600  # slates that choose the weights and the settings
 LEAST_SLATES = 10
+RECURRING = 5  # items recur if the median slot holds one that is in so many slates
 
 log = logging.getLogger("dmsg")
 
 
 def train(data: Path, folder: Path, recipe: Recipe) -> Run:
+    """Only the train part is read, so the others stay fit to judge the model."""
     dataset = read_dataset(data)
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if (count := len(dataset.train)) < LEAST_SLATES:
+        raise DataError(f"training needs {LEAST_SLATES} or more slates, and train.jsonl holds {count}")
+    if not any(slate.prompt or len(slate.rows) > 1 for slate in dataset.train):
+        raise DataError("no slate in train.jsonl has a prompt or a second item, so there is nothing to learn")
+    check_latents(dataset.items.latents, LATENT_DIM)
     torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
-    splits = split_slates(dataset, recipe.seed)
-    encoder = SentenceEncoder(recipe.encoder, device)
+    if Path(recipe.encoder).is_dir():
+        recipe = replace(recipe, encoder=str(Path(recipe.encoder).resolve()))
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / ".lock", blocking=False):
-            run = _begin(folder, dataset, Recipe(**{**asdict(recipe), "encoder": encoder.name}))
-            if run.settings is None:
-                log.info("training on %s: %d slates, and %d held out", device, *map(len, splits))
-                run = _finish(folder, run, dataset, splits, encoder, device)
+            run = _resumed(folder, dataset, recipe)
+            return run if run and run.settings else _finish(folder, run, dataset, recipe)
     except Timeout:
         raise ModelError(
             f"another run is training into {folder}: wait for it, or name another --out"
         ) from None
+
+
+def _finish(folder: Path, run: Run | None, dataset: Dataset, recipe: Recipe) -> Run:
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    encoder = SentenceEncoder(
+        recipe.encoder, device, *((run.revision, run.prefixes) if run else (None, None))
+    )
+    if run is None:
+        write_run(folder, run := _new_run(dataset, recipe, encoder))
+    log.info("training on %s: %d slates, with item vectors by %s", device, len(dataset.train), run.items)
+    data = embedded(folder, dataset, encoder)
+    if recipe.preset == "paper":
+        train_paper(folder, run, data, dataset.train, encoder, device)
+        run = run.model_copy(update={"settings": USUAL})
+    else:
+        tuning, figures = train_fast(folder, run, data, dataset, device)
+        run = run.model_copy(update={"settings": tuning, "figures": figures})
+    write_run(folder, run)
     return run
 
 
-def _finish(
-    folder: Path,
-    run: Run,
-    dataset: Dataset,
-    splits: Sequence[list[Example]],
-    encoder: SentenceEncoder,
-    device: torch.device,
-) -> Run:
-    recipe = run.recipe
-    fitted, held_out = corpora(folder, recipe, dataset, splits, encoder)
-    if not (folder / PRIOR).exists():
-        torch.manual_seed(recipe.seed)
-        prior = train_prior(fitted, LESSONS[recipe.items], recipe.steps, device)
-        checkpoint.write_tensors(folder / PRIOR, prior.state_dict())
-    figures = train_denoiser(folder, run, fitted, held_out, encoder, device)
-
-    trial = make_trial(folder, run, dataset.items, fitted, held_out, encoder, device)
-    settings = tune(trial, by_text=recipe.items == "text")
-    figures = {name: round(value, 4) for name, value in {**figures, **trial.scores(settings.default)}.items()}
-    run = Run(**{**dict(run), "settings": settings, "figures": figures})
-    checkpoint.write_run(folder, run)
-    return run
-
-
-def corpora(
-    folder: Path, recipe: Recipe, dataset: Dataset, splits: Sequence[list[Example]], encoder: SentenceEncoder
-) -> list[Corpus]:
-    """Each split as tensors. The text vectors and the item encoder are made once, and kept in the folder."""
+def embedded(folder: Path, dataset: Dataset, encoder: SentenceEncoder) -> Embedded:
+    """The text vectors are made once, and kept in the folder."""
     ids, texts = (dataset.items.table[column].to_pylist() for column in ("id", "text"))
-    prompts = [[example.prompt for example in split] for split in splits]
+    prompts = sorted({slate.prompt for slate in dataset.train} - {""})
     if not (folder / VECTORS).exists():
-        embedded = encoder.vectors([*texts, *prompts[0], *prompts[1]], progress=True)
-        checkpoint.write_tensors(folder / VECTORS, {"vectors": torch.from_numpy(embedded)})
-    vectors: Floats = checkpoint.read_tensors(folder / VECTORS)["vectors"].numpy()
-    of_items, *of_prompts = np.split(vectors, np.cumsum([len(texts), len(prompts[0])]))
-    if not (folder / ITEMS).exists():
-        log.info("fitting the item encoder by %s", recipe.items)
-        by_text = recipe.items == "text"
-        checkpoint.write_items(
-            folder, fit_text(of_items) if by_text else fit_cooccurrence(ids, of_items, splits[0], recipe.seed)
-        )
-    item_encoder = checkpoint.read_items(folder)
-    latent_dim = len(item_encoder.offset)
-    check_latents(dataset.items.latents, latent_dim)
-    keys = torch.from_numpy(item_encoder.keys(ids, of_items, dataset.items.latents))
-    return [
-        Corpus(*pair, ItemTensors(texts, keys, latent_dim)) for pair in zip(splits, of_prompts, strict=True)
-    ]
+        parts = [encoder.vectors(texts, of_items=True, progress=True)]
+        parts += [encoder.vectors(prompts, progress=True)] if prompts else []
+        write_arrays(folder / VECTORS, {"vectors": np.concatenate(parts)})
+    of_items, of_prompts = np.split(read_arrays(folder / VECTORS)["vectors"], [len(texts)])
+    by_prompt = {"": np.zeros_like(of_items[0]), **dict(zip(prompts, of_prompts, strict=True))}
+    return Embedded(ids, texts, _categories(dataset.items), of_items, dataset.items.latents, by_prompt)
 
 
-def split_slates(dataset: Dataset, seed: int) -> tuple[list[Example], list[Example]]:
-    """The slates to fit, and those held out: of the validation part, or else a tenth of the train part."""
-    if len(dataset.train) < LEAST_SLATES:
-        raise DataError(
-            f"training needs {LEAST_SLATES} or more slates, and train.jsonl holds {len(dataset.train)}"
-        )
-    source = dataset.validation or dataset.train
-    count = min(MOST_HELD_OUT, len(dataset.validation) or len(source) // 10)
-    held = set(np.random.default_rng(seed).permutation(len(source))[:count].tolist())
-    fitted = dataset.train if dataset.validation else [s for i, s in enumerate(source) if i not in held]
-    return fitted, [slate for i, slate in enumerate(source) if i in held]
+def _categories(items: Items) -> list[str]:
+    name = items.schema and items.schema.roles.get("category")
+    values = items.attributes[name].to_pylist() if name else [None] * len(items)
+    return [str((value[0] if value and isinstance(value, list) else value) or "") for value in values]
 
 
-def _begin(folder: Path, dataset: Dataset, recipe: Recipe) -> Run:
-    """The folder's run, if it is this one; a new run, if the folder is empty."""
-    slates = [
-        [(slate.prompt, slate.rows) for slate in split] for split in (dataset.train, dataset.validation)
-    ]
+def item_kind(dataset: Dataset) -> ItemKind:
+    """An item's own vector can be learned only from several slates."""
+    counts = Counter(row for slate in dataset.train for row in slate.rows)
+    usual = np.median([counts[row] for slate in dataset.train for row in slate.rows])
+    return "cooccurrence" if usual >= RECURRING else "text"
+
+
+def _digest(dataset: Dataset) -> str:
+    slates = [(slate.prompt, slate.rows) for slate in dataset.train]
     supplied = b"" if dataset.items.latents is None else dataset.items.latents.tobytes()
-    data = digest(orjson.dumps([dataset.items.table.to_pydict(), slates]), supplied)
-    if (folder / RUN).exists():
-        run = checkpoint.read_run(folder)
-        differences = [
-            f"--{name} {was}" for name, was in asdict(run.recipe).items() if getattr(recipe, name) != was
-        ]
-        if differences := differences + ["other data"] * (run.data != data):
-            raise ModelError(f"{folder} holds a run with {', '.join(differences)}: name another --out")
-        log.info("%s holds this run, %s", folder, "finished" if run.settings else "which now resumes")
-        return run
-    if any(not path.name.startswith(".") and path.suffix != ".partial" for path in folder.iterdir()):
-        raise ModelError(f"{folder} is not empty, and is not a checkpoint: name another --out")
-    usual = int(np.percentile([len(slate.rows) for slate in dataset.train], 85))
-    length = recipe.length or (usual if slot_count(min(usual, MAX_LENGTH)) < MAX_LENGTH else MAX_LENGTH)
-    run = Run(format=FORMAT, recipe=recipe, architecture=PRESETS[recipe.preset], data=data, length=length)
-    checkpoint.write_run(folder, run)
+    return digest(orjson.dumps([dataset.items.table.to_pydict(), slates]), supplied)
+
+
+def _resumed(folder: Path, dataset: Dataset, recipe: Recipe) -> Run | None:
+    """The folder's run, if it is this one; None, if the folder is empty."""
+    if not (folder / RUN).exists():
+        if any(not path.name.startswith(".") and path.suffix != ".partial" for path in folder.iterdir()):
+            raise ModelError(f"{folder} is not empty, and is not a checkpoint: name another --out")
+        return None
+    run = read_run(folder)
+    if run.format != FORMAT:
+        raise ModelError(
+            f"{folder} holds a run of an earlier release: `dmsg export` it, or name another --out"
+        )
+    differences = [
+        f"--{name} {was}" if was is not None else f"the default --{name}"
+        for name, was in asdict(run.recipe).items()
+        if getattr(recipe, name) != was
+    ]
+    if differences := differences + ["other data"] * (run.data != _digest(dataset)):
+        raise ModelError(f"{folder} holds a run with {', '.join(differences)}: name another --out")
+    log.info("%s holds this run, %s", folder, "finished" if run.settings else "which now resumes")
     return run
+
+
+def _new_run(dataset: Dataset, recipe: Recipe, encoder: SentenceEncoder) -> Run:
+    usual = int(np.percentile([len(slate.rows) for slate in dataset.train], 85))
+    return Run(
+        format=FORMAT,
+        recipe=recipe,
+        chosen_items=item_kind(dataset) if recipe.items == "auto" else None,
+        revision=encoder.revision,
+        prefixes=encoder.prefixes,
+        architecture=PAPER if recipe.preset == "paper" else None,
+        data=_digest(dataset),
+        length=recipe.length or (usual if slot_count(min(usual, MAX_LENGTH)) < MAX_LENGTH else MAX_LENGTH),
+    )

@@ -64,5 +64,11 @@ def export_encoder(encoder: SentenceEncoder, package: Path) -> EncoderSpec:
 def _spec(encoder: SentenceEncoder, files: dict[str, str], hub: Hub | None) -> EncoderSpec:
     name = Path(encoder.name).name if Path(encoder.name).is_absolute() else encoder.name
     return EncoderSpec(
-        name=name, pooling=encoder.pooling, max_tokens=encoder.max_tokens, files=files, hub=hub
+        name=name,
+        pooling=encoder.pooling,
+        max_tokens=encoder.max_tokens,
+        files=files,
+        hub=hub,
+        prompt_prefix=encoder.prefixes[0] or None,
+        item_prefix=encoder.prefixes[1] or None,
     )

@@ -9,7 +9,8 @@ import onnx
 from safetensors.numpy import save
 
 from dmsg.errors import ModelError
-from dmsg.inference.model import GPU_BATCH, load_model
+from dmsg.inference.model import load_model
+from dmsg.inference.package.golden import PROMPTS
 from dmsg.inference.package.manifest import (
     ARRAYS,
     FORMAT,
@@ -18,21 +19,19 @@ from dmsg.inference.package.manifest import (
     PREPARE,
     SAMPLER,
     STEP,
+    EncoderSpec,
     Manifest,
+    Precision,
     digest,
     read_manifest,
     sha256,
 )
-from dmsg.inference.runtime.schedule import cosine_signal
-from dmsg.training.checkpoint import Checkpoint, read_checkpoint
-from dmsg.training.paper.network import CONTEXT_TOKENS
+from dmsg.training.checkpoint import FastCheckpoint, PaperCheckpoint, read_checkpoint
 from dmsg.training.text import SentenceEncoder
 from dmsg_export.encoder import export_encoder, named_encoder
-from dmsg_export.group_norm import centred
-from dmsg_export.loops import as_counted_step, as_loop
-from dmsg_export.parity import Reference, check_parity
-from dmsg_export.quantise import quantised
-from dmsg_export.tracing import trace_prepare, trace_step
+from dmsg_export.fast.graphs import fast_graphs
+from dmsg_export.graphs import Graphs
+from dmsg_export.paper.graphs import paper_graphs
 
 log = logging.getLogger("dmsg")
 
@@ -43,16 +42,13 @@ def export(source: Path, out: Path, *, with_encoder: bool = True, force: bool = 
     out = out.resolve()
     if out.exists() and any(out.iterdir()) and not (force and (out / MANIFEST).is_file()):
         raise ModelError(f"{out} is not empty: name another --out, or replace a model package with --force")
-    encoder = SentenceEncoder(checkpoint.run.recipe.encoder)
-    reference = Reference(checkpoint.network, encoder, checkpoint.settings.default)
+    run = checkpoint.run
+    encoder = SentenceEncoder(run.recipe.encoder, revision=run.revision, prefixes=run.prefixes)
     out.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".export-", dir=out.parent) as scratch:
         package = Path(scratch, "package")
         package.mkdir()
-        manifest = write_package(checkpoint, reference, package, with_encoder)
-        for precision in ("int8", "float"):
-            worst = check_parity(load_model(package, device="cpu", precision=precision), reference, GPU_BATCH)
-            log.info("%s agrees with PyTorch after all steps: worst cosine %.4f", precision, worst)
+        manifest = write_package(checkpoint, encoder, package, with_encoder)
         if out.exists():  # file by file, which keeps whatever else the user put there
             shutil.copytree(package, out, copy_function=shutil.move, dirs_exist_ok=True)
         else:
@@ -61,31 +57,61 @@ def export(source: Path, out: Path, *, with_encoder: bool = True, force: bool = 
 
 
 def write_package(
-    checkpoint: Checkpoint, reference: Reference, package: Path, with_encoder: bool
+    checkpoint: FastCheckpoint | PaperCheckpoint, encoder: SentenceEncoder, package: Path, with_encoder: bool
 ) -> Manifest:
-    network, run = centred(checkpoint.network), checkpoint.run
     log.info("exporting the text encoder")
-    encoder = export_encoder(reference.encoder, package) if with_encoder else named_encoder(reference.encoder)
+    spec = export_encoder(encoder, package) if with_encoder else named_encoder(encoder)
     log.info("exporting the denoiser")
-    onnx.save(trace_prepare(network, checkpoint.prior), package / PREPARE)
-    onnx.save(as_counted_step(trace_step(network)), package / STEP)
-    onnx.save(as_loop(trace_step(quantised(network, reference.calibrate))), package / SAMPLER)
-    items = checkpoint.items.arrays()
-    (package / ARRAYS).write_bytes(save({"signal": cosine_signal(), **items}))
-    (package / GOLDEN).write_bytes(save(reference.golden()))
+    graphs = (
+        fast_graphs(checkpoint, encoder)
+        if isinstance(checkpoint, FastCheckpoint)
+        else paper_graphs(checkpoint, encoder)
+    )
+    onnx.save(graphs.prepare, package / PREPARE)
+    onnx.save(graphs.step, package / STEP)
+    (package / ARRAYS).write_bytes(save({**graphs.arrays, **checkpoint.items.arrays()}))
+    (package / GOLDEN).write_bytes(save({**graphs.golden, "text": encoder.vectors(PROMPTS)}))
+    try:
+        _write_sampler(checkpoint, graphs, spec, package, quantised=True)
+    except ModelError as error:
+        log.warning("%s. The denoiser stays in float", error)
+        _write_sampler(checkpoint, graphs, spec, package, quantised=False)
+    _check(graphs, package, "float")
+    return read_manifest(package)
+
+
+def _write_sampler(
+    checkpoint: FastCheckpoint | PaperCheckpoint,
+    graphs: Graphs,
+    encoder: EncoderSpec,
+    package: Path,
+    quantised: bool,
+) -> None:
+    """The graph for CPUs, and the manifest that lists it."""
+    onnx.save(graphs.loop(quantised), package / SAMPLER)
+    run, items = checkpoint.run, checkpoint.items.arrays().values()
     manifest = Manifest(
         format=FORMAT,
         preset=run.recipe.preset,
-        items=run.recipe.items,
+        items=run.items,
         length=run.length,
-        latent_dim=network.latent_dim,
-        text_dim=network.text_dim,
-        context_tokens=0 if network.context is None else CONTEXT_TOKENS,
+        latent_dim=checkpoint.network.latent_dim,
+        text_dim=checkpoint.network.text_dim,
+        context_tokens=graphs.context_tokens,
         settings=checkpoint.settings,
+        quantised=quantised,
         encoder=encoder,
-        space=digest(encoder.model_dump_json().encode(), *(array.tobytes() for array in items.values())),
+        space=digest(
+            encoder.model_dump_json(exclude_none=True).encode(), *(array.tobytes() for array in items)
+        ),
         files={name: sha256(package / name) for name in (PREPARE, SAMPLER, STEP, ARRAYS, GOLDEN)},
         training=run.figures,
     )
     (package / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", "utf-8")
-    return read_manifest(package)
+    _check(graphs, package, "int8")
+
+
+def _check(graphs: Graphs, package: Path, precision: Precision) -> None:
+    model = load_model(package, device="cpu", precision=precision)
+    worst = graphs.check_parity(model)
+    log.info("%s agrees with PyTorch after all steps: worst cosine %.4f", model.precisions["denoiser"], worst)

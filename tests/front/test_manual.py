@@ -67,3 +67,15 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], anchor
+
+
+def test_the_layout_names_the_folders_that_there_are():
+    rows = re.findall(
+        r"^\| `([\w/]+)/` \|.*\| (.*) \|$", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE
+    )
+    named = {
+        folder: set(re.findall(r"`(\w+)/`", inside)) for folder, inside in rows if (ROOT / folder).is_dir()
+    }
+    assert len(named) == 8
+    for folder, inside in named.items():
+        assert inside == {path.name for path in (ROOT / folder).glob("[!_.]*/") if path.is_dir()}, folder

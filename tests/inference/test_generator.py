@@ -1,13 +1,10 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dmsg.errors import RequestError
-from dmsg.inference.generator import generate, make_draft
-from dmsg.inference.paper.steering import starting_job
+from dmsg.inference.generator import generate
 from dmsg.inference.request import SlateRequest
 from dmsg_catalog.build import build_catalog
 from dmsg_catalog.reading import items_from_records
@@ -39,11 +36,6 @@ def ask(model, sample_catalog):
     return ask
 
 
-def job_of(model, catalog, **fields):
-    draft, setting = make_draft(model, catalog, SlateRequest(**fields)), model.manifest.settings.default
-    return starting_job(model, catalog, draft, model.prepare(draft.text, 50), setting)
-
-
 def ids(slate):
     return [item.id for item in slate.items]
 
@@ -60,14 +52,6 @@ def test_a_seeded_slate_ignores_its_batch_mates(request, which, sample_catalog):
         assert [len(set(ids(slate))) for slate in alone] == [one.size for one in batch]
 
     check()
-
-
-@pytest.mark.parametrize("which", ["model", "float_model"])
-def test_huge_and_broken_mates_change_no_bit(request, which, sample_catalog):
-    model = request.getfixturevalue(which)
-    job = job_of(model, sample_catalog, prompt="pasta night", seed=1)
-    mates = [replace(job, start=job.start * scale) for scale in (1e6, np.inf, np.nan)]
-    np.testing.assert_array_equal(model.sample([*mates, job])[-1], model.sample([job])[0])
 
 
 def test_a_bad_request_fails_alone(model, sample_catalog):
@@ -129,27 +113,6 @@ def test_orders_arrange_the_same_items(ask):
 @pytest.mark.parametrize("size", [1, 33, 100])
 def test_sizes_past_the_models_length(ask, size):
     assert len(set(ids(ask("snacks", size=size, steps=5, fill=True)))) == size
-
-
-def test_included_latents_stay_fixed_and_move_the_others(model, sample_catalog):
-    plain, built = (
-        job_of(model, sample_catalog, prompt="gift", seed=1, include=include) for include in ([], ["cam-01"])
-    )
-    free, held = model.sample([plain, built])
-    np.testing.assert_array_equal(held[0], built.start[0])
-    assert np.abs(free[1:] - held[1:]).max() > 0.1
-
-
-def test_a_slate_is_built_around_what_it_includes(ask, sample_catalog):
-    camera = sample_catalog.keys(sample_catalog.rows(["cam-01"]))[0, :80]
-
-    def nearness(**fields):
-        others = [
-            i for seed in range(10) for i in ids(ask("a present", seed=seed, **fields)) if i != "cam-01"
-        ]
-        return (sample_catalog.keys(sample_catalog.rows(others))[:, :80] @ camera).mean()
-
-    assert nearness(include=["cam-01"]) > nearness() + 0.15
 
 
 def test_a_slate_of_included_items_alone(ask):

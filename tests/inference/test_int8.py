@@ -16,8 +16,8 @@ from dmsg.inference.runtime.schedule import cosine_signal, ddim_steps  # noqa: E
 from dmsg.training.paper.network import CONTEXT_TOKENS, Architecture, Network  # noqa: E402
 from dmsg.training.paper.sampling import sample  # noqa: E402
 from dmsg_export import quantise  # noqa: E402
-from dmsg_export.group_norm import centred  # noqa: E402
-from dmsg_export.loops import as_loop  # noqa: E402
+from dmsg_export.paper.group_norm import centred  # noqa: E402
+from dmsg_export.paper.loops import as_loop  # noqa: E402
 from dmsg_export.tracing import trace_step  # noqa: E402
 
 STEPS = ddim_steps(cosine_signal(), 8)

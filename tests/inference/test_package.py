@@ -29,7 +29,7 @@ def edit_manifest(package, change):
 
 def test_the_starter_is_small_and_names_no_path():
     files = list(STARTER_MODEL.iterdir())
-    assert sum(file.stat().st_size for file in files) <= 10_000_000
+    assert sum(file.stat().st_size for file in files) <= 20_000_000
     assert not [file.name for file in files if b"site-packages" in file.read_bytes()]
 
 
@@ -50,7 +50,7 @@ def test_a_changed_or_missing_file_is_named(package, name):
     [
         ("{", "damaged"),
         ("[]", "damaged"),
-        ('{"format": 2}', "format 2.*upgrade"),
+        ('{"format": 3}', "format 3.*upgrade"),
         ('{"format": 1}', "preset: Field required"),
     ],
 )

@@ -24,6 +24,7 @@ from dmsg.inference.runtime.encoder import EncoderFiles, TextEncoder
 from dmsg.inference.runtime.providers import Target
 from dmsg.inference.runtime.sampler import stack
 from dmsg.starter import STARTER_MODEL
+from tests.inference.jobs import OLD_STARTER, paper_job
 
 # Those of TensorRT 10's ONNX operators that our graphs may use. None is control flow, which a CUDA graph
 # cannot capture, and none is random, since TensorRT ignores seeds.
@@ -31,6 +32,7 @@ TENSORRT_OPERATORS = {
     "Add", "Cast", "Concat", "Constant", "Div", "Erf", "Gather", "LayerNormalization", "MatMul", "Mul",
     "Pow", "ReduceMean", "Relu", "Reshape", "Shape", "Sigmoid", "Slice", "Softmax", "Split", "Sqrt",
     "Squeeze", "Sub", "Transpose", "Unsqueeze",
+    "ArgMax", "Equal", "Gelu", "Greater", "Max", "Range", "ReduceL2", "ReduceSum",
 }  # fmt: skip
 
 without_gpu = pytest.mark.skipif(
@@ -134,26 +136,27 @@ def test_the_engine_cache_is_keyed_on_weights_options_and_card(package, monkeypa
     assert len({*folders, folder()}) == 5
 
 
-def test_buffers_that_keep_their_first_input_fail_the_golden_check(monkeypatch):
+@pytest.mark.parametrize(("package", "kept"), [(STARTER_MODEL, "state"), (OLD_STARTER, "shifts")])
+def test_buffers_that_keep_their_first_input_fail_the_golden_check(monkeypatch, package, kept):
     write, seen = BoundGraph.write, set()
 
     def stale(self, arrays):
-        write(
-            self, {name: array for name, array in arrays.items() if name != "shifts" or id(self) not in seen}
-        )
-        if "shifts" in arrays:
+        write(self, {name: array for name, array in arrays.items() if name != kept or id(self) not in seen})
+        if kept in arrays:
             seen.add(id(self))
 
     monkeypatch.setattr(BoundGraph, "write", stale)
     with pytest.raises(ModelError, match=r"sampler.*strays"):
-        open_model(None, device="cpu", precision="float")
+        open_model(package, device="cpu", precision="float")
 
 
 @pytest.mark.parametrize(("slots", "batch", "steps"), [(5, 9, 50), (10, 3, 120), (100, 2, 3)])
-def test_bound_buckets_agree_with_the_int8_loop(model, float_model, slots, batch, steps):
+def test_bound_buckets_agree_with_the_int8_loop(paper_model, float_paper_model, slots, batch, steps):
     starts = np.random.default_rng(0).standard_normal((batch, slots, 80), np.float32)
-    jobs = [model.prepare(f"tea {i}", steps).job(start, given=i % 2) for i, start in enumerate(starts)]
-    for bound, looped in zip(float_model.sample(jobs), model.sample(jobs), strict=True):
+    jobs = [paper_job(paper_model, f"tea {i}", start, steps, i % 2) for i, start in enumerate(starts)]
+    for bound, looped in zip(
+        float_paper_model.denoiser.sample(jobs), paper_model.denoiser.sample(jobs), strict=True
+    ):
         assert agreement(bound, looped) > 0.98
 
 
@@ -164,17 +167,19 @@ def test_the_float_graphs_use_only_operators_that_tensorrt_has(float_model):
         assert all(9 <= opset.version <= 24 for opset in graph.opset_import if not opset.domain)
 
 
-def test_fp16_drifts_little_over_all_steps(float_model):
+def test_fp16_drifts_little_over_all_steps(float_paper_model):
     """ONNX's reference evaluator really computes in half precision, as the CPU provider would not."""
-    half = ReferenceEvaluator(convert_float_to_float16(onnx.load(STARTER_MODEL / STEP), op_block_list=[]))
+    half = ReferenceEvaluator(convert_float_to_float16(onnx.load(OLD_STARTER / STEP), op_block_list=[]))
     start = 2 * np.random.default_rng(0).standard_normal((5, 80), np.float32)
-    job = float_model.prepare("camera kit for travel", 50).job(start, given=0)
+    job = paper_job(float_paper_model, "camera kit for travel", start)
     feed = {name: array.astype(np.float16) for name, array in stack([job]).items()}
     feed["step"] = np.zeros(1, np.int32)
     for _ in range(50):
         feed["x"], feed["step"] = half.run(None, feed)
     assert feed["x"].dtype == np.float16
-    assert agreement(feed["x"].astype(np.float32), float_model.sample([job])) > AGREEMENT["float"]
+    assert (
+        agreement(feed["x"].astype(np.float32), float_paper_model.denoiser.sample([job])) > AGREEMENT["float"]
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from onnxruntime import InferenceSession
 from dmsg.inference.package.manifest import STEP
 from dmsg.inference.runtime.sampler import stack
 from dmsg.inference.runtime.schedule import cosine_signal, ddim_steps
-from dmsg.starter import STARTER_MODEL
+from tests.inference.jobs import OLD_STARTER, paper_job
 
 
 def oracle(steps):
@@ -37,17 +37,17 @@ def test_steps_match_diffusers(count):
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
-def test_served_sampler_matches_diffusers_driving_the_same_network(model, float_model):
+def test_served_sampler_matches_diffusers_driving_the_same_network(paper_model, float_paper_model):
     start = np.random.default_rng(0).standard_normal((5, 80), np.float32)
-    job = float_model.prepare("tea and biscuits", 50).job(start, given=0)
-    feed, step, scheduler = stack([job]), InferenceSession(STARTER_MODEL / STEP), oracle(50)
+    job = paper_job(float_paper_model, "tea and biscuits", start)
+    feed, step, scheduler = stack([job]), InferenceSession(OLD_STARTER / STEP), oracle(50)
     bare = {**feed, "keep": 0 * feed["keep"], "move": np.ones_like(feed["move"])}  # the graph then gives v
     x = torch.from_numpy(feed["x"])
     for i, time in enumerate(scheduler.timesteps):
         velocity, _ = step.run(None, {**bare, "x": x.numpy(), "step": np.array([i], np.int32)})
         x = scheduler.step(torch.from_numpy(velocity), time, x, eta=0).prev_sample
-    np.testing.assert_allclose(float_model.sample([job]), x, atol=2e-3)
-    assert np.linalg.norm(model.sample([job]) - x.numpy()) < 0.1 * np.linalg.norm(x)
+    np.testing.assert_allclose(float_paper_model.denoiser.sample([job]), x, atol=2e-3)
+    assert np.linalg.norm(paper_model.denoiser.sample([job]) - x.numpy()) < 0.1 * np.linalg.norm(x)
 
 
 @pytest.mark.parametrize("count", [3, 7, 333, 999, 1000])

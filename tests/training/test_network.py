@@ -1,8 +1,10 @@
 import pytest
 import torch
 
-from dmsg.training.paper.network import CONTEXT_TOKENS, PRESETS, Architecture, GroupNorm, Network
-from dmsg_export.group_norm import centred
+from dmsg.training.paper.network import CONTEXT_TOKENS, PAPER, Architecture, GroupNorm, Network
+from dmsg_export.paper.group_norm import centred
+
+PRESETS = {"paper": PAPER, "small": Architecture(96, 1, 2, 192, 256, residual_blocks=False, context_layers=0)}
 
 
 def inputs(slots):

@@ -1,6 +1,9 @@
 """data, train, export and serve, in sequence, at a tiny size."""
 
 import csv
+import json
+import random
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +17,10 @@ from dmsg.inference.model import load_model
 from dmsg.inference.package.manifest import SAMPLER, STEP
 from dmsg.inference.runtime.sampler import LoopSampler
 from dmsg.training.train import train
-from dmsg_export import quantise
 from dmsg_export.export import export
+from dmsg_export.fast import quantise
 from loadtest import ablation
+from tests.inference.jobs import paper_job
 from tests.inference.test_providers import TENSORRT_OPERATORS
 from tests.servers import serve
 
@@ -58,14 +62,13 @@ def test_the_commands_in_sequence(tmp_path, source, tiny_encoder, run_dmsg):
 
 
 def test_the_paper_preset_exports_with_its_context_outside_the_loop(tmp_path, tiny_data, recipe, monkeypatch):
-    for name, value in (("loop.BATCH_SLOTS", 20), ("trial.DEFAULT_STEPS", 2), ("loop.VALIDATION_BATCHES", 1)):
-        monkeypatch.setattr(f"training.{name}", value)
-    monkeypatch.setattr("dmsg_export.export.GPU_BATCH", 8)
-    monkeypatch.setattr("dmsg_export.parity.SLOT_COUNTS", (5,))
+    monkeypatch.setattr("dmsg.training.paper.fitting.BATCH_SLOTS", 20)
+    monkeypatch.setattr("dmsg_export.paper.parity.BATCHES", (1, 2, 8))
+    monkeypatch.setattr("dmsg_export.paper.parity.GOLDEN_SLOTS", (5,))
     train(tiny_data, tmp_path / "run", replace(recipe, preset="paper", steps=3))
     export(tmp_path / "run", tmp_path / "model")
     model = load_model(tmp_path / "model", device="cpu")
-    job = model.prepare("tea", 5).job(np.random.default_rng(0).standard_normal((32, 80), np.float32), 0)
+    job = paper_job(model, "tea", np.random.default_rng(0).standard_normal((32, 80), np.float32), steps=5)
     narrow, wide = (LoopSampler(tmp_path / "model" / SAMPLER, cores) for cores in (1, 2))
     np.testing.assert_array_equal(wide([job])[0], narrow([job, job])[1])
     sampler, step = (onnx.load(tmp_path / "model" / name).graph for name in (SAMPLER, STEP))
@@ -74,26 +77,49 @@ def test_the_paper_preset_exports_with_its_context_outside_the_loop(tmp_path, ti
         tensor.name for tensor in sampler.initializer if "context" in tensor.name or "time" in tensor.name
     ]
     assert (
-        len(dmsg.load(tmp_path / "model", tiny_data / "items.csv").generate("tea", size=7, steps=3).items)
+        len(
+            dmsg.load(tmp_path / "model", tiny_data / "items.csv")
+            .generate("tea", size=7, steps=3, fill=True)
+            .items
+        )
         == 7
     )
 
 
-def test_the_ablation_scores_each_variant(tmp_path, tiny_data, trained):
-    export(trained, tmp_path / "model")
-    result = CliRunner().invoke(ablation.main, [str(tiny_data), str(trained), str(tmp_path / "model")])
+def test_the_ablation_shows_what_the_slots_tell_each_other(tiny_data, trained):
+    result = CliRunner().invoke(ablation.main, [str(tiny_data), str(trained)], catch_exceptions=False)
     rows = [line.strip("| ").split(" | ") for line in result.stdout.splitlines()[2:]]
-    scores = {name: float(bert_score) for name, bert_score, *_ in rows}
-    assert len(scores) == 13 and all(0 <= score <= 1 for score in scores.values())
-    assert scores["Default"] > scores["Latents alone, as in the paper"]
-    assert "A fifth of the items new, with a supplied vector (cosine 1.00)" in scores
+    assert [row[0] for row in rows] == ["Default", "Without the learned part"]
+    assert rows[0][1:] != rows[1][1:] and all(float(row[1]) > 0.2 for row in rows)
 
 
-def test_an_export_that_strays_fails_and_leaves_nothing(tmp_path, trained, monkeypatch):
-    monkeypatch.setattr(quantise, "HEADROOM", 0.01)
-    with pytest.raises(ModelError, match="int8 strays from PyTorch"):
-        export(trained, tmp_path / "model")
-    assert not list(tmp_path.iterdir())
+def test_a_graph_that_strays_in_int8_stays_in_float(tmp_path, trained, monkeypatch):
+    monkeypatch.setattr(quantise, "WEIGHT_LIMIT", 0.4)  # every weight rounds to zero
+    assert not export(trained, tmp_path / "model").quantised
+    assert load_model(tmp_path / "model", device="cpu").precisions == {"encoder": "int8", "denoiser": "fp32"}
+
+
+def test_orders_with_no_prompts_teach_what_goes_with_what(
+    tmp_path, tiny_data, tiny_encoder, recipe, products
+):
+    data, rng, ids = (
+        shutil.copytree(tiny_data, tmp_path / "data"),
+        random.Random(0),
+        [p["id"] for p in products],
+    )
+    pairs = list(zip(ids[:30], ids[60:90], strict=True))  # nothing in their texts links them
+    orders = ({"items": [*rng.choice(pairs), rng.choice(ids)]} for _ in range(400))
+    (data / "train.jsonl").write_text("\n".join(map(json.dumps, orders)))
+    encoder = str(shutil.copytree(tiny_encoder, tmp_path / "e5-tiny"))
+    assert (
+        train(data, tmp_path / "run", replace(recipe, items="auto", encoder=encoder)).items == "cooccurrence"
+    )
+    assert export(tmp_path / "run", tmp_path / "model").encoder.item_prefix == "passage: "
+    shop = dmsg.load(tmp_path / "model", data / "items.csv")
+    assert [shop.generate(context=[first], size=1, freshness=0).items[0].id for first, _ in pairs] == ids[
+        60:90
+    ]
+    assert shop.generate(products[100]["title"], size=1, freshness=0).items[0].id == ids[100]
 
 
 def test_export_never_writes_over_other_files(tmp_path, trained):

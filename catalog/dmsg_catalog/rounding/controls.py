@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,11 @@ class Controls:
     @property
     def free(self) -> int:
         return self.size - len(self.included)
+
+    @cached_property
+    def given(self) -> Rows:
+        """What the free slots must go with."""
+        return np.concatenate([self.included, self.context])
 
     def choose(self, catalog: Catalog, rows: Rows) -> Choice:
         return catalog.choose(rows, self.conditions, self.words, self.ids)

@@ -3,8 +3,9 @@
 from dmsg.errors import ModelError
 from dmsg_catalog.space import Floats, unit
 
-# Fixed by package format 1, whose golden file holds the outputs for these but not the inputs.
+# Fixed by the package formats, whose golden files hold the outputs for these but not the inputs.
 GOLDEN_STEPS = 50
+GOLDEN_SLOTS = (5, 10, 20, 32, 64, 100)  # of the paper's network
 PROMPTS = (
     "camera kit for travel",
     "slow, sad songs for a rainy Sunday morning, mostly piano, and nothing " * 2,

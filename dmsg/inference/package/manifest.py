@@ -9,14 +9,15 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dmsg.errors import ModelError
+from dmsg.inference.fast.tuning import Tuning
 from dmsg.inference.paper.freshness import Curve
 
-FORMAT = 1
+FORMAT = 2  # format 1 had the paper's network alone, and no prefixes
 MANIFEST = "manifest.json"
 PREPARE = "prepare.onnx"  # all that does not change between steps
 SAMPLER = "sampler.int8.onnx"  # every step, in one call, for CPUs
 STEP = "step.float.onnx"  # one step, for GPUs
-ARRAYS = "arrays.safetensors"  # the noise schedule and the item encoder
+ARRAYS = "arrays.safetensors"  # the item encoder, and the noise schedule or the memory
 GOLDEN = "golden.safetensors"
 TOKENIZER = "tokenizer.json"
 
@@ -45,6 +46,8 @@ class EncoderSpec(Document):
     max_tokens: int
     files: dict[str, str]  # SHA-256 by path
     hub: Hub | None = None  # where the files are, when the package leaves them out
+    prompt_prefix: str | None = None  # such as e5's "query: "
+    item_prefix: str | None = None
 
 
 class Manifest(Document):
@@ -55,12 +58,13 @@ class Manifest(Document):
     latent_dim: int
     text_dim: int
     context_tokens: int  # prompt tokens that cross-attention reads; 0 without it
-    settings: Curve
+    settings: Tuning | Curve  # for the default network, or for the paper's
+    quantised: bool = True  # false where int8 strayed, and the CPU's graph stayed in float
     encoder: EncoderSpec
     space: str  # the id of the item space
     files: dict[str, str]  # SHA-256 by path
     training: dict[str, float]  # how long it trained and how it scored, for people
-    version: str = Field("", exclude=True)  # of the stored manifest; `read_manifest` fills it in
+    version: str = Field(default="", exclude=True)  # of the stored manifest; `read_manifest` fills it in
 
 
 def digest(*parts: bytes) -> str:
@@ -80,12 +84,12 @@ def verified(path: Path, checksum: str, remedy: str) -> Path:
     return path
 
 
-def read_document(path: Path, kind: type[R], version: int) -> R:
-    """A JSON file of a numbered format."""
+def read_document(path: Path, kind: type[R], newest: int) -> R:
+    """A JSON file of a numbered format, from 1 to `newest`."""
     try:
         text = path.read_bytes()
-        if (found := json.loads(text)["format"]) != version:
-            raise ModelError(f"{path} has format {found!r}, and this DMSG reads {version}: upgrade DMSG")
+        if (found := json.loads(text)["format"]) not in range(1, newest + 1):
+            raise ModelError(f"{path} has format {found!r}, and this DMSG reads 1 to {newest}: upgrade DMSG")
         return kind.model_validate_json(text)
     except ValidationError as error:
         first = error.errors()[0]

@@ -1,13 +1,12 @@
-"""The numbers that steer sampling and rounding. Training tunes them; `freshness` slides between them."""
+"""The numbers that steer sampling and rounding. `freshness` slides between three sets of them."""
 
 from dataclasses import dataclass, fields
 
 import numpy as np
 
-from dmsg_catalog.rounding.assign import Spread
+from dmsg.inference.request import DEFAULT_FRESHNESS
 from dmsg_catalog.space import Floats
 
-DEFAULT_FRESHNESS = 0.5
 # A slate is sampled with the next of these slot counts and cut to size, so that sizes can share a batch.
 SLOT_COUNTS = (5, 10, 20, 32, 64, 100)
 
@@ -30,10 +29,6 @@ class Steering:
         noise *= self.noise * (slots / (slots - 1)) ** 0.5
         return noise
 
-    @property
-    def penalty(self) -> Spread:
-        return Spread(self.spread, self.alike)
-
 
 @dataclass(frozen=True)
 class Curve:
@@ -50,6 +45,13 @@ class Curve:
             end, share = self.freshest, (freshness - DEFAULT_FRESHNESS) / (1 - DEFAULT_FRESHNESS)
         pairs = ((getattr(self.default, f.name), getattr(end, f.name)) for f in fields(Steering))
         return Steering(*((1 - share) * middle + share * far for middle, far in pairs))
+
+
+USUAL = Curve(  # found on the Bundle data set
+    Steering(noise=0, latent=0.15, prior=1, centre=0, text=0.3, popularity=0, spread=0.6, alike=0.8),
+    Steering(noise=1.7, latent=0.6, prior=1, centre=0, text=0.15, popularity=0, spread=0.3, alike=0.8),
+    Steering(noise=1.7, latent=2.4, prior=1, centre=0, text=0.15, popularity=0, spread=0.3, alike=0.8),
+)
 
 
 def slot_count(size: int) -> int:

@@ -1,4 +1,4 @@
-"""How a format 1 model scores a shortlist: by its sampled latents, and a query that the slots share."""
+"""How the paper's network scores a shortlist: by its sampled latents, and a query that the slots share."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from dmsg.inference.draft import Candidates, Draft
-from dmsg.inference.model import Model, Prompt
+from dmsg.inference.model import Model
 from dmsg.inference.paper.cues import INCLUDED, learned_query
+from dmsg.inference.paper.denoiser import PaperDenoiser, Prompt
 from dmsg.inference.paper.freshness import Steering, slot_count
 from dmsg.inference.runtime.sampler import Job
 from dmsg_catalog.catalog import Catalog
@@ -19,26 +20,23 @@ OWN_CANDIDATES = 128  # that a model adds by its prior
 RELEVANCE, RELEVANCE_IF_FOCUSED = 0.7, 0.45  # where all that suit are of one kind, their order matters less
 
 
-def score_slots(model: Model, catalog: Catalog, drafts: Sequence[Draft]) -> list[Candidates]:
+def score_slots(
+    model: Model, denoiser: PaperDenoiser, catalog: Catalog, drafts: Sequence[Draft]
+) -> list[Candidates]:
     """Sample in batches, and score each draft's candidates for each of its free slots."""
-    settings = [_setting(model, draft) for draft in drafts]
-    prompts = [model.prepare(draft.text, draft.request.steps, cache=True) for draft in drafts]
+    settings = [denoiser.curve.at(draft.freshness) for draft in drafts]
+    prompts = [denoiser.prepare(draft.encoded, draft.request.steps) for draft in drafts]
     batches = defaultdict(list)
     for i, draft in enumerate(drafts):  # step counts within a factor of two share a batch
         batches[slot_count(draft.controls.size), draft.request.steps.bit_length()].append(i)
     latents: dict[int, Floats] = {}
     for batch in batches.values():
         jobs = [starting_job(model, catalog, drafts[i], prompts[i], settings[i]) for i in batch]
-        latents |= zip(batch, model.sample(jobs), strict=True)
+        latents |= zip(batch, denoiser.sample(jobs), strict=True)
     return [
         _scored(model, catalog, draft, prompts[i], settings[i], latents[i][: draft.controls.size])
         for i, draft in enumerate(drafts)
     ]
-
-
-def _setting(model: Model, draft: Draft) -> Steering:
-    freshness = draft.request.freshness
-    return model.manifest.settings.at(model.freshness if freshness is None else freshness)
 
 
 def starting_job(model: Model, catalog: Catalog, draft: Draft, prompt: Prompt, setting: Steering) -> Job:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,7 +17,7 @@ from dmsg.inference.search.labels import nearest_labels
 from dmsg_catalog.items.attributes import Condition
 from dmsg_catalog.rounding.controls import Controls, within_budget
 from dmsg_catalog.rounding.eligible import Eligible
-from dmsg_catalog.space import Floats, Rows
+from dmsg_catalog.space import Floats
 from dmsg_catalog.words.english import Audience, stems
 from dmsg_catalog.words.index import Postings
 from dmsg_catalog.words.lexicon import Lexicon
@@ -98,10 +97,6 @@ def for_audience(lexicon: Lexicon, eligible: Eligible, audience: Audience) -> El
         return eligible
     others = [lexicon.rows(Mark.AUDIENCE + name) for name in ("men", "women", "children") if name != audience]
     return eligible.without(*others, unless=[lexicon.rows(Mark.AUDIENCE + audience)])
-
-
-def for_others(lexicon: Lexicon, audience: Audience) -> Rows:
-    return np.flatnonzero(~for_audience(lexicon, Eligible(lexicon.catalog), audience).mask)
 
 
 def _rule_out(model: Model, lexicon: Lexicon, thing: Unwanted, limited: Limited) -> None:

@@ -40,17 +40,20 @@ def judge_vectors(kind: ItemKind, texts: Floats, train: Sequence[Example]) -> Fl
         centred = texts - texts.mean(0, dtype=np.float64).astype(np.float32)
         _, axes = np.linalg.eigh(centred.T @ centred)
         return unit(centred @ axes[:, ::-1][:, :JUDGE_DIM])
+    return cooccurrence_vectors(train, len(texts), JUDGE_DIM)
 
+
+def cooccurrence_vectors(train: Sequence[Example], items: int, most_dim: int) -> Floats:
     from sklearn.utils.extmath import randomized_svd
 
-    members = membership(train, len(texts)).astype(np.float64)
+    members = membership(train, items).astype(np.float64)
     seen = np.flatnonzero(members.sum(1))
     # Long slates and popular items are damped, or they would fill the leading axes.
     counts = members[seen].multiply(members.sum(0) ** -0.5).tocsr()
     counts = counts.multiply(counts.power(2).sum(1)[:, None] ** -0.25).tocsr()
-    left, strengths, _ = randomized_svd(counts, min(JUDGE_DIM, *counts.shape), random_state=0)
+    left, strengths, _ = randomized_svd(counts, min(most_dim, *counts.shape), random_state=0)
     vectors = unit((left * np.sqrt(strengths)).astype(np.float32))
-    judge = np.zeros((len(texts), vectors.shape[1]), np.float32)
+    judge = np.zeros((items, vectors.shape[1]), np.float32)
     judge[seen] = unit(vectors - vectors.mean(0))
     return judge
 

@@ -1,4 +1,4 @@
-"""Fitting the fixed item encoder: PCA of text vectors, or Word2Vec over the train slates."""
+"""The paper's item vectors for music: Word2Vec over the train slates."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,21 +6,13 @@ import numpy as np
 
 from dmsg.inference.items import ItemEncoder
 from dmsg.training.data.directory import Example
+from dmsg.training.text_axes import LATENT_DIM
 from dmsg_catalog.items.records import hash_texts
 from dmsg_catalog.space import Floats, unit
 
-LATENT_DIM = 80
 WORD2VEC_EPOCHS = 60
 WORD2VEC_TOKENS = 50_000_000  # large data gets fewer epochs, to stay near this many
 RIDGE = 1.0
-
-
-def fit_text(texts: Floats) -> ItemEncoder:
-    mean = texts.mean(0, dtype=np.float64).astype(np.float32)
-    centred = texts - mean
-    axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :LATENT_DIM]
-    nothing = np.zeros((0, axes.shape[1]), np.float32)
-    return ItemEncoder(axes.copy(), -mean @ axes, np.zeros(0, np.uint64), nothing, nothing[:, 0])
 
 
 def fit_cooccurrence(ids: Sequence[str], texts: Floats, train: Sequence[Example], seed: int) -> ItemEncoder:

@@ -32,10 +32,7 @@ class Architecture:
     context_layers: int  # 0: the pooled prompt alone, and no cross-attention
 
 
-PRESETS = {
-    "fast": Architecture(96, 1, 2, 192, 256, residual_blocks=False, context_layers=0),
-    "paper": Architecture(320, 3, 10, 1280, 320, residual_blocks=True, context_layers=3),  # section 6.1
-}
+PAPER = Architecture(320, 3, 10, 1280, 320, residual_blocks=True, context_layers=3)  # section 6.1
 
 
 class GroupNorm(nn.Module):

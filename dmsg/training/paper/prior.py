@@ -15,6 +15,7 @@ from tqdm import trange
 
 from dmsg.inference.package.manifest import ItemKind
 from dmsg.training.corpus import Corpus
+from dmsg_catalog.space import KeyLayout
 
 HIDDEN = 512
 TOPICS = 256
@@ -81,15 +82,16 @@ class Prior(nn.Module):
         self.strange.fill_(familiar - max(0.8 * (familiar - unrelated), 0.01))
 
 
-def train_prior(corpus: Corpus, lesson: Lesson, most_steps: int, device: torch.device) -> Prior:
-    items = corpus.items
+def train_prior(
+    corpus: Corpus, all_keys: Tensor, layout: KeyLayout, lesson: Lesson, most_steps: int
+) -> Prior:
+    device = all_keys.device
     steps = min(most_steps, max(LEAST_STEPS, EPOCHS * len(corpus) // BATCH))
-    prior = Prior(items.latent_dim, items.text_vectors.shape[1]).to(device)
+    prior = Prior(layout.latent_dim, corpus.prompts.shape[1]).to(device)
     if lesson.doubts:
         prior.learn_topics(corpus.prompts)
     optimizer = torch.optim.AdamW(prior.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=steps)
-    all_keys = items.keys.to(device)
     for _ in trange(steps, desc="prior", mininterval=2):
         batch = corpus.draw(BATCH, SLOTS, lesson.made_up)
         rows, keys = batch.rows.to(device), all_keys
@@ -97,7 +99,7 @@ def train_prior(corpus: Corpus, lesson: Lesson, most_steps: int, device: torch.d
             others = torch.randint(len(keys), (CANDIDATES,), device=device)
             sampled, places = torch.cat([rows.flatten(), others]).unique(return_inverse=True)
             rows, keys = places[: rows.numel()].view_as(rows), keys[sampled]
-        latents = keys[:, : items.latent_dim]
+        latents = keys[:, layout.latent]
         slate = latents[rows]  # (B, SLOTS, latent_dim)
         nearest = reduce(torch.maximum, (slot @ latents.T for slot in slate.unbind(1)))  # (B, candidates)
         likeness = (nearest + slate.mean(1) @ latents.T) / 2

@@ -8,27 +8,19 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from dmsg.inference.model import Model
-from dmsg.inference.package.golden import AGREEMENT, PROMPTS, agreement, require
-from dmsg.inference.paper.freshness import SLOT_COUNTS, Steering, slot_count
+from dmsg.inference.model import GPU_BATCH, Model
+from dmsg.inference.package.golden import AGREEMENT, GOLDEN_SLOTS, PROMPTS, agreement, require
+from dmsg.inference.paper.denoiser import PaperDenoiser
+from dmsg.inference.paper.freshness import Steering, slot_count
 from dmsg.inference.request import DEFAULT_STEPS
 from dmsg.inference.runtime.schedule import cosine_signal, ddim_steps
 from dmsg.training.paper.network import Network
 from dmsg.training.paper.sampling import sample
 from dmsg.training.text import SentenceEncoder
 from dmsg_catalog.space import Floats, unit
+from dmsg_export.graphs import PROBES
 
-# Model-written, and from many domains, since a package may serve any catalog.
-PROBES = (
-    "running shoes and socks",
-    "jazz",
-    "everything needed to bake bread at home for the first time",
-    "a quiet gaming computer",
-    "80s synth pop for a night drive",
-    "silver earrings",
-    "spicy snacks for a party",
-    "tent, stove and lamp",
-)
+BATCHES = (1, 2, 3, 7, GPU_BATCH)
 
 
 @dataclass(frozen=True)
@@ -58,24 +50,27 @@ class Reference:
             other.latents(PROBES, scale * self.noise(len(PROBES), slots, given), given, steps=16)
 
     def golden(self) -> dict[str, NDArray[Any]]:
-        noise = self.noise(len(PROMPTS), max(SLOT_COUNTS))
-        latents = {f"latents{n}": self.latents(PROMPTS, noise[:, :n]).astype(np.float16) for n in SLOT_COUNTS}
-        return {"noise": noise, "text": self.encoder.vectors(PROMPTS), **latents}
+        noise = self.noise(len(PROMPTS), max(GOLDEN_SLOTS))
+        latents = {
+            f"latents{n}": self.latents(PROMPTS, noise[:, :n]).astype(np.float16) for n in GOLDEN_SLOTS
+        }
+        return {"noise": noise, **latents}
 
 
-def check_parity(model: Model, reference: Reference, largest: int) -> float:
-    """Compare every slate of batches of 1, 2, 3, 7 and `largest` after all steps. Gives the worst cosine."""
-    prompts = [PROBES[i % len(PROBES)] for i in range(largest)]
+def check_parity(model: Model, reference: Reference) -> float:
+    """Compare every slate of batches of several sizes after all steps. Gives the worst cosine."""
+    denoiser, prompts = model.denoiser, [PROBES[i % len(PROBES)] for i in range(max(BATCHES))]
+    assert isinstance(denoiser, PaperDenoiser)
     slots, worst = slot_count(model.length), 1.0
-    for given, batches in ((0, (1, 2, 3, 7, largest)), (2, (2,))):
+    for given, batches in ((0, BATCHES), (2, (2,))):
         start = reference.noise(max(batches), slots, given)
         wanted = reference.latents(prompts[: len(start)], start, given)
         jobs = [
-            model.prepare(prompt, DEFAULT_STEPS).job(x, given)
+            denoiser.prepare(model.encode(prompt), DEFAULT_STEPS).job(x, given)
             for prompt, x in zip(prompts, start, strict=False)
         ]
         for batch in batches:
-            for row, got in enumerate(model.sample(jobs[:batch])):
+            for row, got in enumerate(denoiser.sample(jobs[:batch])):
                 what = f"the {model.precision} graph, in row {row} of a batch of {batch},"
                 require(got, wanted[row], AGREEMENT[model.precision], what)
                 worst = min(worst, agreement(got, wanted[row]))

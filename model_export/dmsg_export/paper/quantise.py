@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from dmsg.training.paper.network import Attend, GroupNorm, Layer, Network
-from dmsg_export.group_norm import CentredGroupNorm, move_affine
+from dmsg_export.paper.group_norm import CentredGroupNorm, move_affine
 
 WEIGHT_LIMITS = (63, 127)  # the largest code in seven bits, and in eight
 INPUT_LIMIT = 255

@@ -1,0 +1,131 @@
+"""Which items the default denoiser chooses among, and who ranks them first: the model, or the search.
+
+At home, in the catalog that it was trained on, a model leads on any prompt that it can speak to. Abroad it
+knows only what kinds of thing go together, so it leads on kits and complements, and the search on all else.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from dmsg.inference.draft import Candidates, Draft
+from dmsg.inference.fast.abroad import ABROAD, propose_abroad
+from dmsg.inference.fast.denoiser import FastDenoiser
+from dmsg.inference.fast.proposal import SHARPNESS, Expectation, Proposal, make_job, propose
+from dmsg.inference.fast.sampler import CANDIDATE_COUNTS, Job
+from dmsg.inference.fast.tuning import Tuning
+from dmsg.inference.items import look_up
+from dmsg.inference.model import Model
+from dmsg_catalog.catalog import Catalog
+from dmsg_catalog.segment import Segment
+from dmsg_catalog.space import Floats, KeyLayout, Mask
+
+HOME_SAMPLE, HOME_SHARE = 200, 0.25  # a catalog is home if training saw this share of a sample of its items
+FAMILIAR = 0.5  # the share of a prompt's words that training must have seen
+# The search's relevance is the logit. Among things of one kind the network only holds back near copies.
+ONE_KIND = Tuning(temperature=0.07, pull=0, apart=0.003)
+ANY_KIND = Tuning(temperature=0.05, pull=0.005, apart=0.02)
+
+_homes: WeakKeyDictionary[Segment, WeakKeyDictionary[FastDenoiser, bool]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Plan:
+    expected: Expectation
+    proposal: Proposal
+    suitable: Mask
+    tuning: Tuning
+    scores: Floats  # that the reply gives
+
+
+def score_slots(
+    model: Model, denoiser: FastDenoiser, catalog: Catalog, drafts: Sequence[Draft]
+) -> list[Candidates]:
+    found, waiting, jobs = [], [], []
+    for draft in drafts:
+        candidates, sampled, job = _set_out(model.space.layout, draft, _plan(model, denoiser, catalog, draft))
+        found.append(candidates)
+        if job is not None:
+            waiting.append((candidates.scores, sampled))
+            jobs.append(job)
+    for (scores, sampled), result in zip(waiting, denoiser.sample(jobs), strict=True):
+        scores[: len(result), sampled] = result
+    return found
+
+
+def _set_out(layout: KeyLayout, draft: Draft, plan: Plan) -> tuple[Candidates, Mask, Job | None]:
+    """The candidates, scored by their logits for now; which of them to sample among; and that job."""
+    proposal, free, logits = plan.proposal, draft.controls.free, plan.proposal.logits
+    sampled = plan.suitable & ~draft.shortlist.rules_out(proposal.keys)
+    if np.count_nonzero(sampled) > CANDIDATE_COUNTS[-1]:
+        sampled[np.argsort(np.where(sampled, -logits, np.inf), kind="stable")[CANDIDATE_COUNTS[-1] :]] = False
+    scores = np.empty((free, len(logits)), np.float32)
+    scores[:] = (logits - logits.max(initial=-np.inf)) / plan.tuning.temperature_at(draft.freshness)
+    typical = layout.query(text=draft.encoded.vector)
+    bonus = plan.scores - proposal.keys @ typical
+    candidates = Candidates(proposal.rows, proposal.keys, scores, plan.suitable, typical, bonus)
+    if not (slots := min(free, int(np.count_nonzero(sampled)))):
+        return candidates, sampled, None
+    offered, steps = proposal if sampled.all() else proposal.part(sampled), draft.request.steps
+    job = make_job(layout, plan.expected, offered, plan.tuning, draft.freshness, draft.rng, slots, steps)
+    return candidates, sampled, job
+
+
+def _plan(model: Model, denoiser: FastDenoiser, catalog: Catalog, draft: Draft) -> Plan:
+    found, controls, memory = draft.shortlist, draft.controls, denoiser.memory
+    words, known_words = memory.read(draft.text)
+    has_prompts, at_home = bool(len(memory.words)), _is_home(denoiser, catalog)
+    expect = partial(denoiser.expect, draft.encoded.vector * bool(draft.text and has_prompts), words)
+    is_open = not (found.focused or len(found.likened))
+
+    if at_home and _leads_at_home(draft, known_words, has_prompts):
+        expected, tuning = expect(catalog.keys(controls.given)), denoiser.tuning
+        proposal = propose(
+            catalog,
+            model.space.layout,
+            memory,
+            tuning,
+            expected,
+            controls.given,
+            controls.eligible,
+            controls.free,
+        )
+        return Plan(expected, proposal, np.ones(len(proposal.rows), np.bool_), tuning, _scores(proposal))
+    leads_abroad = is_open and not at_home and (has_prompts or not draft.text)
+    if leads_abroad and (abroad := propose_abroad(model, memory, catalog, draft, expect)):
+        return Plan(*abroad, ABROAD, _scores(abroad[1]))
+    proposal, tuning = Proposal(found.rows, found.keys, found.relevance), ANY_KIND if is_open else ONE_KIND
+    return Plan(expect(catalog.keys(controls.given)), proposal, found.suitable, tuning, found.relevance)
+
+
+def _scores(proposal: Proposal) -> Floats:
+    """The likeliest item gets 1."""
+    scores: Floats = 1 + (proposal.logits - proposal.logits.max(initial=-np.inf)) / SHARPNESS
+    return scores
+
+
+def _leads_at_home(draft: Draft, known_words: float, has_prompts: bool) -> bool:
+    found = draft.shortlist
+    if len(found.likened):
+        return False
+    if not draft.text:
+        return bool(len(draft.controls.given))
+    if found.named:  # unless the name is an everyday word of the training prompts
+        return known_words == 1
+    return known_words >= FAMILIAR or (has_prompts and not found.focused and bool(found.suitable.any()))
+
+
+def _is_home(denoiser: FastDenoiser, catalog: Catalog) -> bool:
+    built = catalog.segments[0]
+    verdicts = _homes.setdefault(built, WeakKeyDictionary())
+    if denoiser not in verdicts:
+        ids = catalog.id_hashes(np.arange(0, len(built), 1 + len(built) // HOME_SAMPLE))
+        _, known = look_up(denoiser.memory.items, ids)
+        in_catalog = (
+            catalog.rows_of(denoiser.memory.items[:: 1 + len(denoiser.memory.items) // HOME_SAMPLE]) >= 0
+        )
+        verdicts[denoiser] = bool(max(known.mean(), in_catalog.mean()) >= HOME_SHARE)
+    return verdicts[denoiser]

@@ -1,0 +1,16 @@
+"""From drafts to scored candidates, by whichever network the model holds."""
+
+from collections.abc import Sequence
+
+from dmsg.inference.draft import Candidates, Draft
+from dmsg.inference.fast import steering as fast
+from dmsg.inference.fast.denoiser import FastDenoiser
+from dmsg.inference.model import Model
+from dmsg.inference.paper import steering as paper
+from dmsg_catalog.catalog import Catalog
+
+
+def score_slots(model: Model, catalog: Catalog, drafts: Sequence[Draft]) -> list[Candidates]:
+    if isinstance(model.denoiser, FastDenoiser):
+        return fast.score_slots(model, model.denoiser, catalog, drafts)
+    return paper.score_slots(model, model.denoiser, catalog, drafts)

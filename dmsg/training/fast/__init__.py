@@ -1,0 +1,1 @@
+"""The default model: its network, its training, and the choice of its settings."""

@@ -1,0 +1,73 @@
+"""PyTorch as the reference: golden outputs, and the check of a package against it.
+
+Where two items nearly tie, a rounding error picks the other, and all later slots rightly differ. So the
+learned part is checked on jobs whose picks are beyond doubt, and DDIM on jobs that give that part no weight.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from dmsg.inference.fast.denoiser import GOLDEN_ORDER, FastDenoiser, added
+from dmsg.inference.fast.proposal import Expectation, Proposal, make_job
+from dmsg.inference.fast.sampler import Job
+from dmsg.inference.fast.tuning import Tuning
+from dmsg.inference.model import GPU_BATCH, Model
+from dmsg.inference.package.golden import AGREEMENT, agreement, require
+from dmsg.inference.request import DEFAULT_FRESHNESS, DEFAULT_STEPS
+from dmsg.training.checkpoint import FastCheckpoint
+from dmsg.training.fast.network import Denoiser
+from dmsg.training.fast.sampling import sample
+from dmsg.training.text import SentenceEncoder
+from dmsg_catalog.space import Floats, KeyLayout
+from dmsg_export.graphs import PROBES
+
+SLOTS, LEAD = 5, 900  # each planted pick leads the next by this many logits
+LEARNED = Tuning(temperature=1, pull=10, apart=10, spread=1)
+UNLEARNED = replace(LEARNED, pull=0, apart=0)
+BATCHES = (1, 2, 3, 7, GPU_BATCH)
+
+
+def probe_jobs(checkpoint: FastCheckpoint, encoder: SentenceEncoder) -> list[Job]:
+    """A job for each probe, with the probes' words as the items, and with up to two of them given."""
+    words = list(dict.fromkeys(word for probe in PROBES for word in probe.split() if len(word) > 4))
+    keys = checkpoint.items.keys(words, encoder.vectors(words, of_items=True), None)
+    layout, rng, jobs = KeyLayout(checkpoint.network.latent_dim, keys.shape[1]), np.random.default_rng(0), []
+    for case, (probe, vector) in enumerate(zip(PROBES, encoder.vectors(PROBES), strict=True)):
+        given, offered = np.split(rng.permutation(keys), [case % 3])
+        inputs = vector, checkpoint.memory.read(probe)[0], given[:, layout.latent].sum(0)
+        state, query = checkpoint.network(*(torch.from_numpy(part[None]) for part in inputs))
+        expected = Expectation(state.numpy(), np.zeros_like(query.numpy()[0]), given)
+        logits, tuning = rng.standard_normal(len(offered), np.float32), LEARNED if case % 3 < 2 else UNLEARNED
+        if tuning is LEARNED:
+            logits[:SLOTS] += LEAD * np.arange(SLOTS, 0, -1)
+        proposal = Proposal(np.arange(len(offered)), offered, logits)
+        jobs.append(
+            make_job(layout, expected, proposal, tuning, DEFAULT_FRESHNESS, rng, SLOTS, DEFAULT_STEPS)
+        )
+    return jobs
+
+
+def golden(network: Denoiser, jobs: Sequence[Job]) -> dict[str, Floats]:
+    return {
+        f"{name}{case}": np.ascontiguousarray(array)
+        for case in set(GOLDEN_ORDER)
+        for name, array in {**vars(jobs[case]), "scores": sample(network, [jobs[case]])[0]}.items()
+    }
+
+
+def check_parity(model: Model, network: Denoiser, jobs: Sequence[Job]) -> float:
+    """Compare every slate of batches of several sizes after all steps. Gives the worst cosine."""
+    assert isinstance(model.denoiser, FastDenoiser)
+    wanted, worst = [added(job, scores) for job, scores in zip(jobs, sample(network, jobs), strict=True)], 1.0
+    for batch in BATCHES:
+        cases = [row % len(jobs) for row in range(batch)]
+        for row, (case, scores) in enumerate(
+            zip(cases, model.denoiser.sample([jobs[i] for i in cases]), strict=True)
+        ):
+            what = f"the {model.precisions['denoiser']} graph, in row {row} of a batch of {batch},"
+            require(got := added(jobs[case], scores), wanted[case], AGREEMENT[model.precision], what)
+            worst = min(worst, agreement(got, wanted[case]))
+    return worst
