@@ -97,7 +97,8 @@ class Catalog:
         """The attribute that `given` means: its name in any case, or its role."""
         if given in self.kinds:
             return given
-        return self.roles.get(role_named(given)) or self._folded.get(given.strip().casefold())
+        folded = given.strip().casefold()
+        return self.roles.get(folded) or self._folded.get(folded) or self.roles.get(role_named(given))
 
     def holds_dates(self, name: str) -> bool:
         columns = (segment.records.columns.get(name) for segment in self.segments)

@@ -61,7 +61,18 @@ def _values(catalog: Catalog, name: str, wanted: Any) -> frozenset[Value]:
     values = wanted if isinstance(wanted, list | tuple | set) else [wanted]
     if not values:
         raise RequestError("filter", f"the list for {name} is empty: give a value, or leave {name} out")
-    return frozenset(_value(name, catalog.kinds[name], value) for value in values)
+    kind = catalog.kinds[name]
+    spelled = (word for value in values for word in _spellings(kind, value))
+    return frozenset(_value(name, kind, value) for value in spelled)
+
+
+def _spellings(kind: str, value: Any) -> tuple[Any, ...]:
+    """Files often hold a flag as yes and no, or as 1 and 0."""
+    if not isinstance(value, bool):
+        return (value,)
+    if kind in ("string", "list"):
+        return ("true", "yes", "y") if value else ("false", "no", "n")
+    return (int(value),) if kind == "integer" else (value,)
 
 
 def _end(catalog: Catalog, name: str, value: Any, *, last: bool) -> float:

@@ -70,6 +70,22 @@ def test_the_prompts_words_pick_among_the_variants_on_sale(catalog):
     assert chosen(catalog, {"brand": "Acme"}, "a tan hoodie") == ["blue"]
 
 
+def test_the_last_variant_for_sale_is_named():
+    variants = [{"id": "r", "available": False}, {"id": "t", "available": True}]
+    items, _ = items_from_records([{"id": "vest", "title": "Vest", "variants": variants}])
+    assert chosen(build_catalog(items, SPACE), {}) == ["t"]
+
+
+def test_flags_match_however_the_file_spells_them_and_a_name_comes_before_a_synonym():
+    names = ("id", "title", "vegan", "organic", "Category", "Genre")
+    rows = [("a", "Oats", "Yes", 0, "Food", "Cereal"), ("b", "Ham", "No", 1, "Food", "Meat")]
+    catalog = build_catalog(
+        items_from_records([dict(zip(names, row, strict=True)) for row in rows])[0], SPACE
+    )
+    assert chosen(catalog, {"vegan": True}) == chosen(catalog, {"organic": False}) == ["a"]
+    assert chosen(catalog, {"genre": "meat"}) == ["b"]
+
+
 def test_a_slate_holds_each_product_once_and_any_variants_id_excludes_it(catalog):
     assert sorted(ids(slate(catalog, 10))) == ["blue", "cap", "duet", "solo"]
     assert sorted(ids(slate(catalog, 10, exclude=["tan"]))) == ["cap", "duet", "solo"]

@@ -33,6 +33,7 @@ def skipped(report):
         ("Item number,Title,Custom label (SKU)", "Item number", "Title", None),
         ("Artikelnummer,Bezeichnung,Preis", "Artikelnummer", "Bezeichnung", None),
         ("Référence,Désignation", "Référence", "Désignation", None),
+        ("Item #,Description,UPC", "Item #", "Description", None),
         ("Part No.,Description", "Part No.", "Description", None),
         ("movieId,movie_title,director_id_list,genre_id", "movieId", "movie_title", None),
         ("Track URI,Track Name,Album Name,Artist Name(s),ISRC", "Track URI", "Track Name", "Artist Name(s)"),

@@ -59,6 +59,7 @@ def test_packed_attributes_are_judged_one_by_one(read):
         ("Name,Financial Status,Lineitem name,Billing Street", "orders.*dmsg data orders"),
         ("Order ID,Product name,Quantity,Price", "orders"),
         ("InvoiceNo,Description,CustomerID", "orders"),
+        ("Date,Customer,Product,Qty,Price", "orders"),
         ("First Name,Last Name,Email,Tags", "customers"),
         ("id,name,email", "customers"),
         ("id,name,address,postcode", "customers"),

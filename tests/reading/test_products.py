@@ -130,6 +130,20 @@ b,Belt,Regular,5,0,""",
         {"1": [(12, None)], "2": []},
     ),
     "Odoo": ("Internal Reference,name,standard_price,list_price\nV,Vest,4,12", {"V": [(12, None)]}),
+    "Shopify's JSON, untracked": (
+        '[{"id": 1, "title": "Vest", "variants": [{"id": 2, "price": 12, "inventory_management": null,'
+        ' "inventory_quantity": 0}]}]',
+        {"1": [(12, None)]},
+    ),
+    "flags that hide nothing": ("id,title,price,live,status\n1,Fog,1,false,N", {"1": [(1, None)]}),
+    "a product id and SKUs": (
+        "product_id,sku,name,price\n1,a,Red vest,10\n1,b,Tan vest,12",
+        {"1": [(10, None), (12, None)]},
+    ),
+    "Shopware": (
+        "ordernumber;mainnumber;name;price_EK;instock;lastStock\nv;v;Vest;10;0;1\nv.1;v;Vest;12;0;0\nb;b;Belt;5;7;1",
+        {"v": [(12, None)], "b": [(5, None)]},
+    ),
     "words for stock": (
         "id,name,price,stock\n1,Vest,12,In stock\n2,Belt,5,Sold out - back in May",
         {"1": [(12, None)], "2": []},
@@ -159,12 +173,19 @@ def test_a_file_with_nothing_for_sale_says_why_and_the_role_can_be_taken_away(re
         (",brand", ["Mug,Acme", "Mug,Lux"], ["Mug", "Mug"]),
         (",artist", ["Fog (Live),Ann", "Fog,Ann", "Fog - 2011 Remaster,Ann", "Fog,Bo"], ["Fog", "Fog"]),
         (",author,year", ["Fog (Paperback),Ann,2001", "Fog,Ann,1999"], ["Fog"]),
+        (",colour,size", ["Boot Red 42,Red,42", "Boot Tan 43,Tan,43", "Boot 42,Red,43"], ["Boot", "Boot 42"]),
+        (",colour", ["Wine Red,Red", "Wine White,White"], ["Wine Red", "Wine White"]),
         (",colour", ["Cap - Seafoam,Seafoam", "Cap - Rust,Rust"], ["Cap"]),
     ],
 )
 def test_titles_group_only_by_a_plain_suffix(read, header, rows, titles):
     items, _ = read("\n".join([f"id,title{header}", *(f"{n},{row}" for n, row in enumerate(rows))]))
     assert items.table["title"].to_pylist() == (titles or rows)
+
+
+def test_variants_keep_their_own_ids(read):
+    items, _ = read("product_id,variant_id,name,size\n1,11,Vest,S\n1,12,Vest,M\n2,21,Belt,")
+    assert items.rows_by_id() == {"1": 0, "11": 0, "12": 0, "2": 1, "21": 1}
 
 
 def test_a_role_needs_fitting_values_and_can_be_given(read):

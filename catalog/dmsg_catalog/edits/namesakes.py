@@ -49,7 +49,8 @@ def rows_starting_with(old: Catalog, stems: Sequence[str]) -> Rows:
     """The live products whose titles are one of these, with or without a suffix."""
     found = np.zeros(old.row_count, np.bool_)
     for at in range(0, len(stems), STEMS_A_PATTERN):
-        pattern = rf"(?i)^({'|'.join(map(escaped, stems[at : at + STEMS_A_PATTERN]))})($| ?[^\pL\pN ])"
+        some = "|".join(map(escaped, stems[at : at + STEMS_A_PATTERN]))
+        pattern = rf"(?i)^({some})( ?[^\pL\pN ]|( \S+){{0,2}}$)"
         found |= np.concatenate([flags(matches(segment.records.titles, pattern)) for segment in old.segments])
     found[old.removed] = False
     return np.flatnonzero(found)

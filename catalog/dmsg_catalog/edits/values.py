@@ -97,20 +97,22 @@ def _fitted(old: Catalog, name: str, column: pa.Array, holders: list[Upsert]) ->
                 convert(kind, given)
             if holds_dates and len(dates := date_readings(pa.array([values[at]]))) == 1:
                 values[at] = dates[0][0]
-            values[at] = _one(kind, role, values[at], is_typed=not isinstance(given, str))
+            values[at] = _one(kind, role, values[at])
         except ValueError as error:
             raise CatalogError(f"item {show(upsert.id)}: {name} {error}") from None
     return values
 
 
-def _one(kind: str, role: str | None, text: str, *, is_typed: bool) -> Any:
-    if kind in ("number", "integer") and text in ("true", "false"):
-        return int(text == "true") if is_typed and role == "availability" else convert(kind, text)
-    if kind in ("number", "integer") and not is_typed:
+def _one(kind: str, role: str | None, text: str) -> Any:
+    if role == "availability" and kind == "integer" and text in ("true", "false"):
+        return int(text == "true")
+    try:
+        return convert(kind, text)
+    except ValueError:
         readings = number_readings(pa.array([text], pa.large_string()), is_price=role in PRICES)
-        if len(readings) == 1:
-            return next(iter(readings.values()))[0].as_py()
-    return convert(kind, text)
+        if kind == "boolean" or len(readings) != 1:
+            raise
+        return next(iter(readings.values()))[0].as_py()
 
 
 def _read_own(upserts: list[Upsert]) -> None:

@@ -40,7 +40,7 @@ def words_of(text: str) -> set[str]:
 def best_variants(
     records: Records, rows: Rows, conditions: frozenset[Condition], words: set[str], named: Rows
 ) -> tuple[Rows, Mask]:
-    """Each row's variant, and whether the request singled it out from the others for sale.
+    """Each row's variant, and whether the request singled it out, or it is the last one for sale.
 
     The order of merit: for sale and passing, `named`, sharing most words, cheapest, first in the file.
     """
@@ -57,7 +57,10 @@ def best_variants(
     firsts = np.searchsorted(positions, np.arange(len(rows)))
     best = np.lexsort((prices, ~available, -scores, positions))[firsts]
     worst = np.minimum.reduceat(np.where(available, scores, NAMED - 1), firsts)
-    return variants[best], scores[best] > worst
+    is_last = (np.add.reduceat(available, firsts, dtype=np.int64) == 1) & (
+        np.diff(firsts, append=len(variants)) > 1
+    )
+    return variants[best], (scores[best] > worst) | is_last
 
 
 def _shared_words(labels: _Labels, words: set[str], variants: Rows) -> Rows:

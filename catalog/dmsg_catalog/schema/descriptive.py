@@ -5,7 +5,8 @@ import re
 # These say what a thing is, so they join its text.
 TELLING = re.compile(
     "sub ?categor(y|ies)( ?[12])?|category (level |l)?[2-4]|(playlist )?(sub ?)?genres?|article type|moods?"
-    "|styles?|materials?|fabric|diet(ary)?( tags| info| labels)?|cuisine|course|meal( type)?|variety|grape"
+    "|styles?|materials?|matiere|fabric|diet(ary)?( tags| info| labels)?|cuisine|course"
+    "|meal( type)?|variety|grape"
     "|subtitle|series|occasions?|usage|sport|activity|room|compatib(ility|le with)|platforms?"
 )
 # A product's variants differ in these.
@@ -19,6 +20,7 @@ _ANY_GOODS = (
     "|(skill )?level|difficulty|purpose|use|shape|theme|handmade|eco friendly|recycled|certifications?"
     "|(net |shipping )?weight( unit)?|grams|gewicht|poids|width|height|length|depth|diameter|thickness"
     "|dimensions|(pack|package|unit|serving|bottle) size|unit( of measure)?|uom|pieces|volume"
+    "|quantity per unit"
     "|barcode|ean ?(13)?|upc( ean)?|gtin|asin|mpn|additional image link|image alt"
 )
 _OFFERS = (
@@ -45,6 +47,7 @@ _FOOD = (
 )
 _DEVICES = (
     "power|voltage|wattage|battery( life| capacity| type)?|(internal )?storage( capacity| type)?|memory|ram"
+    "|ssd|hdd"
     "|(screen|display)( size| type)?|(screen )?resolution|refresh rate|processor|cpu|gpu|graphics( card)?"
     "|operating system|os|connectivity|wireless|bluetooth|wi ?fi|ports|connector|interface|form factor"
     "|energy (class|rating|label)|noise cancell?(ing|ation)|megapixels|lumens"

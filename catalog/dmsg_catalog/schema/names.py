@@ -21,14 +21,16 @@ TITLES = ranks(
     "name|display name",
     "titel|titre|titulo|titolo|tytul|nom|nombre|nome|naam|namn|navn|nazwa|nazev|(artikel)?bezeichnung"
     "|название|наименование|商品名|商品名称|名称|标题|タイトル|상품명",
+    "nom (du |de l )?(produit|article)|nombre del? producto|nome (del |do )?prod(ott|ut)o|productnaam",
     "song|track",
 )
 LAST_TITLES = ranks(
     r"[\w ]+ (title|name)|(title|name) \w\w( \w\w)?",
-    "product|item|article|artikel|produkt|produit|producto|designation|libelle",
+    "product|item|article|artikel|produkt|produit|producto|designation|libelle|book|movie|film|game"
+    "|dish|recipe",
     "album( name| title)?",
     "((item|product) )?description|text",
-    "artist( name)?",
+    "artist( name)?|model",
 )
 IDS = ranks(
     "(g )?id|object ?id",
@@ -40,13 +42,15 @@ IDS = ranks(
 # Shops leave these blank for some items.
 STOCK_CODES = ranks(
     f"({_THING} ?)?sku|stock ?code|internal reference|default code",
-    f"(?!track|song)({_THING}|order|part|bestell|art) ?(number|nummer|no|nr|code)|reference|артикул",
+    f"(?!track|song)({_THING}|order|part|bestell|art) ?(number|nummer|no|nr|code)|reference( number)?"
+    "|артикул",
     "code|slug",
 )
 # These serve only where every item has one of its own.
 LAST_IDS = ranks(
     r"[\w ]+ id", "variant sku", "asin ?1?", "gtin", "ean", "upc", "isbn ?(13)?", "barcode", "isrc", "key"
 )
+VARIANT_IDS = ranks("(variant|variation) id")
 VECTORS = ranks("((item|product|track) )?(vector|embedding|latent)s?")
 GROUPS = ranks(
     "(g )?item ?group( id)?|(variant|variation) group( id)?",
@@ -77,10 +81,11 @@ _SALE_PRICE = "(sale|special|offer|promo|discount(ed)?) price"
 ROLE_NAMES = {
     "price": ranks(
         "price|current price|preis|prix|precio|prezzo|preco|prijs|pris|cena|цена|価格|价格|가격",
-        "(regular|selling|sell|sales|final|actual|shop|start|our) price|verkaufspreis|vk( preis)?"
+        "(regular|selling|sell|sales|final|actual|shop|shelf|start|our) price|verkaufspreis|vk( preis)?"
         "|prix (ttc|de vente)|pvp|prices? (regular|current)",
-        "(list|retail|unit) ?price",
+        "(list|retail|unit) ?price|price (each|per unit)",
         _SALE_PRICE,
+        "msrp|rrp|mrp|market price",
     ),
     "sale_price": ranks(_SALE_PRICE),
     "sku": ranks("sku|(seller|code) sku|stock ?code"),
@@ -102,9 +107,9 @@ ROLE_NAMES = {
         "(short|long|full) ?description|summary|overview|synopsis|plot|abstract|about|blurb|excerpt",
     ),
     "colour": ranks(
-        "(base )?colou?rs?( group| family)?|farbe|couleur|colore|cor|kleur|kolor|barva|farg|цвет"
+        "(base |available )?colou?rs?( group| family)?|farbe|couleur|colore|cor|kleur|kolor|barva|farg|цвет"
     ),
-    "size": ranks("sizes?|grosse|groesse|taille|talla|taglia|maat|rozmiar|velikost|размер"),
+    "size": ranks("(available )?sizes?|grosse|groesse|taille|talla|taglia|maat|rozmiar|velikost|размер"),
     "gender": ranks("gender|sex|geschlecht"),
     "image": ranks(
         "(image|img|picture|photo|bild)s?( src| url| link)?s?( 1)?|imageurl|(base|featured) image( url)?",
@@ -121,10 +126,11 @@ ROLE_NAMES = {
     "year": ranks(
         "year|jahr|annee|ano|anno|rok|год",
         "(album |album release |released? |(original )?publication |published |start |model )year"
-        "|year (published|released|of (release|publication))|released|vintage",
+        "|year (published|released|of (release|publication))|released|published|vintage",
     ),
     "date": ranks(
-        "(album )?(release|publication|published|publish|air) date|released|date (published|released)",
+        "(album )?(release|publication|published|publish|air) date|released|published"
+        "|date (published|released)",
         "date|datum|(date )?added|added at|published at|created( at)?|launch date",
     ),
 }
@@ -135,7 +141,8 @@ OWN = re.compile("barcode|ean|upc|gtin|mpn|(compare at|sale) price")
 LISTS = re.compile(r"\b(tags|genres|categories|keywords|collections|moods|materials|themes|subjects|ids)$")
 # These are lists only where some cell holds several values.
 MAY_BE_LISTS = re.compile(
-    "genre|collection|listed in|mood|diet(ary)?|allergens|labels|platforms|cast|actors|directors|languages"
+    "(available )?(size|colou?r)s|genre( s)?|collection|listed in|mood|diet(ary)?|allergens|labels"
+    "|platforms|cast|actors|directors|languages"
 )
 ALWAYS_TEXT = re.compile(
     r"\b(sku|barcode|ean\d*|upc|gtin|isbn\d*|asin\d*|mpn|zip|postcode|postal code|phone|version"
@@ -154,7 +161,7 @@ _BRACKETS = re.compile(r"\([^()]*\)|\[[^][]*\]")
 
 
 def _words(name: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"(?<=\w) ?#", " number", name))
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", spaced.casefold()))
     return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", plain)))
 

@@ -85,6 +85,11 @@ PLATFORMS = (
         roles={"id": ("token",)},
     ),
     Platform(
+        "Shopware 5",
+        (("ordernumber",), ("mainnumber",)),
+        roles={"price": ("price ek",), "brand": ("supplier",)},  # EK is its default group of customers
+    ),
+    Platform(
         "Odoo",
         (("internal reference", "default code", "standard price"), ("list price", "sales price")),
         roles={"category": ("product category", "categ id")},

@@ -9,7 +9,7 @@ _NO = "false|falsch|faux|falso|no|nein|non|n|f|0|-1|off"
 _YES = "true|wahr|vrai|verdadero|yes|ja|oui|si|y|t|x|1|on"
 _GONE = (
     "draft|archived?|inactive|disabled|hidden|private|unlisted|unpublished|pending|trash|deleted|removed|paused"
-    "|discontinued|retired|expired|offline|sold|soldout|outofstock|oos|nostock|notinstock|outofprint"
+    "|staging|discontinued|retired|expired|offline|sold|soldout|outofstock|oos|nostock|notinstock|outofprint"
     "|(currently|temporarily)?(unavailable|outofstock|soldout|discontinued)\\w*|nolongeravailable|comingsoon"
     "|not(available|forsale|visible|published|active)"
     "|ausverkauft|nichtlieferbar|nichtverfügbar|épuisé|rupturedestock|agotado|esaurito|uitverkocht"
@@ -40,15 +40,14 @@ IN_STOCK = State(
 STATES = (
     IN_STOCK,
     State("(is )?(sold ?out|out of stock)", _YES, is_stock=True),
+    State("(is )?published( on online store)?|online", f"{_NO}|{_GONE}|2"),  # Magento's 2 is "disabled"
     State(
-        "(is )?published( on online store)?|online|status", f"{_NO}|{_GONE}|2"
-    ),  # Magento's 2 is "disabled"
-    State(
-        "(is )?(visible|active|enabled|listed|live|playable)|aktiv|visibility( in catalog)?"
-        "|(post|listing) status|catalog visibility|allow purchases"
-        "|purchasable|for sale|can be sold|sale ok|sellable|(square )?online (item )?visibility|state",
+        "(is )?(visible|active|enabled|listed|playable)|aktiv|visibility( in catalog)?"
+        "|catalog visibility|allow purchases"
+        "|purchasable|for sale|can be sold|sale ok|sellable|(square )?online (item )?visibility",
         f"{_NO}|{_GONE}",
     ),
+    State("((post|listing) )?status|state", f"{_GONE}|false|0|2"),  # not "N", which may stand for new
     State("(is )?(hidden|draft|archived|deleted|disabled|discontinued)|pause", f"{_YES}|ads|all"),
 )
 ONLY_AS_A_VARIANT = "notvisibleindividually"
@@ -56,6 +55,7 @@ COUNTS = re.compile(
     "((current|total) )?(stock|inventory)( (qty|quantity|level|count|on hand))?|(lager)?bestand|on hand"
     "|(qty|quantity|units)( (on hand|available|in stock|to sell on facebook))?|(is )?in ?stock|available"
     "|(available|stock) (qty|quantity|stock)|current quantity .+|stock on hand|(stock|inventory) available"
+    "|quantite( en stock)?|existencias|giacenza|voorraad"
 )
 EXPIRY = re.compile("expiration date")
 # Columns that make a count of nought no bar to a sale, and the values that do so. "" is a blank cell.
@@ -63,6 +63,7 @@ SELLS_WITHOUT_STOCK = {
     "inventory (tracker|management)": "",
     "inventory tracking|track inventory|manage stock": f"none|{_NO}",
     "inventory policy|continue selling when out of stock": f"continue|{_YES}",
+    "last ?stock": _NO,
     "backorders( allowed)?|allow backorders": f"notify|2|{_YES}",
 }
 COUNTED_BY_PRODUCT = ("inventory tracking|track inventory", "(by)?product")

@@ -188,7 +188,7 @@ def flatten(name: str, values: list[Any], depth: int = 0) -> Iterator[tuple[str,
             yield from flatten(f"{prefix}{field}", [value.get(field) for value in objects], depth + 1)
     elif kinds == {float}:
         yield name, as_text(pa.array(values, pa.float64()))
-    elif kinds:
+    elif name:  # a field that is always null may still say something, as a blank column does
         yield name, pa.array(values if kinds == {str} else list(map(spell, values)), pa.large_string())
 
 

@@ -11,7 +11,7 @@ from dmsg_catalog.items.terms import CREDITS
 from dmsg_catalog.reading.cells.text import joined, without
 from dmsg_catalog.reading.files.sheet import Table, flags
 from dmsg_catalog.reading.shops.links import NONE, Links, first_with
-from dmsg_catalog.reading.shops.titles import MOST_OPTIONS, stems
+from dmsg_catalog.reading.shops.titles import MOST_OPTIONS, stems, without_own_values
 from dmsg_catalog.schema import names
 from dmsg_catalog.schema.roles import Schema
 from dmsg_catalog.space import Mask, Rows
@@ -53,7 +53,9 @@ def title_stems(titles: pa.Array, attributes: Table, schema: Schema) -> pa.Array
     artist = attributes.get(schema.roles.get("artist", ""))
     options = (attributes[name] for name in schema.options if name in attributes)
     values = {value for column in options for value in joined(column).unique()[:MOST_OPTIONS].to_pylist()}
-    return stems(titles, None if artist is None else artist.is_valid(), values - {None})
+    found = stems(titles, None if artist is None else artist.is_valid(), values - {None})
+    own = (attributes.get(schema.roles.get(role, "")) for role in ("colour", "size"))
+    return without_own_values(found, [joined(column) for column in own if column is not None])
 
 
 def title_keys(title_stems: pa.Array, attributes: Table, schema: Schema) -> pa.Array:

@@ -1,12 +1,13 @@
 """What is left of a title without its plain options ("- Blue / 41") or its version ("- 2011 Remaster")."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmsg_catalog.reading.files.sheet import matches
+from dmsg_catalog.reading.files.sheet import flags, matches
 
 MOST_OPTIONS = 500  # of a file's own colours and sizes that are looked for in its titles
 _COLOUR = (
@@ -26,7 +27,7 @@ _DASH = r"\s[-\x{2013}\x{2014}|/]\s"
 _KINDS_BY_COLOUR = (
     r"(?i)\b(sugar|rice|wine|tea|peppers?|peppercorns|bread|chocolate|onions?|beans|lentils|grapes|olives"
     r"|cabbage|vinegar|rum|miso|quinoa|flour|pesto|curry( paste)?|mustard|apples?|potatoes|sauce"
-    r"|juice|jam|oil|soda|tomatoes|pasta|beer|ale|port|salt|sesame( seeds)?|raisins|currants)$"
+    r"|juice|jam|oil|soda|tomatoes|pasta|beer|ale|port|salt|sesame( seeds)?|raisins|currants)( ?[,-])?$"
 )
 _TAKE = (
     r"(\d{4} )?(digital(ly)? )?re-?master(ed)?( version)?( \d{4})?( version)?|(radio|single) (edit|version)"
@@ -44,6 +45,21 @@ def stems(titles: pa.Array, is_song: pa.Array | None, options: Iterable[str]) ->
     if is_song is None or not is_song.true_count:
         return things
     return pc.if_else(is_song, _without_versions(titles, _VERSION), things)
+
+
+def without_own_values(titles: pa.Array, options: Sequence[pa.Array]) -> pa.Array:
+    """Without a last word that is the row's own colour or size: "Boot Red 42" needs no dash to be "Boot"."""
+    values = [pc.utf8_lower(option) for option in options]
+    for _ in options:
+        words = pc.split_pattern(titles.fill_null(""), " ", max_splits=1, reverse=True)
+        ends = words.offsets.to_numpy()
+        rest, last = words.values.take(ends[:-1]), pc.utf8_lower(words.values.take(ends[1:] - 1))
+        is_own = np.any([flags(pc.equal(last, value)) for value in values], axis=0) & (np.diff(ends) > 1)
+        if not is_own.any():
+            break
+        is_kind = flags(matches(rest, _KINDS_BY_COLOUR)) & flags(matches(last, f"^{_COLOUR}$"))
+        titles = pc.if_else(pa.array(is_own & ~is_kind), pc.utf8_rtrim(rest, " ,-/|\N{EN DASH}"), titles)
+    return titles
 
 
 def escaped(text: str) -> str:

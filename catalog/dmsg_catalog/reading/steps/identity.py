@@ -53,6 +53,30 @@ def id_column(table: Table, given: str | None, titled: pa.Array) -> str | None:
     return None
 
 
+def variant_id_column(table: Table, key: str, titles: pa.Array) -> str | None:
+    """Where `key` names a product on each of its variants' rows: the column that names those rows."""
+    ids = joined(table[key])
+    if (
+        names.key(key) != "product id"
+        or (distinct := pc.count_distinct(ids).as_py()) == len(ids) - ids.null_count
+    ):
+        return None
+    ranks = names.VARIANT_IDS
+    if (
+        pc.count_distinct(side_by_side([ids.fill_null(""), titles], " ").filter(titles.is_valid())).as_py()
+        > distinct
+    ):
+        ranks = [*ranks, names.STOCK_CODES[0]]  # with several titles to an id, `key` could not serve
+    for name in (name for rank in names.ranked(table, ranks) for name in rank):
+        own = joined(table[name])
+        if (
+            own.is_valid().equals(titles.is_valid())
+            and pc.count_distinct(own).as_py() == own.is_valid().true_count
+        ):
+            return name
+    return None
+
+
 def _holds_lists(name: str, column: pa.Array) -> bool:
     """Etsy gives a listing the SKUs of all its variations: "LS-S,LS-M"."""
     if pa.types.is_nested(column.type):

@@ -53,6 +53,14 @@ def find_layout(
     if own_id and table[own_id].null_count:  # a file that is yet to be imported has none
         own_id = None
     key = identity.id_column(table, given.get("id", own_id), titles.is_valid())
+    own_group = column_of(platform.roles.get("group", ()), table)
+    if (
+        key
+        and "id" not in given
+        and not platform.name
+        and (finer := identity.variant_id_column(table, key, titles))
+    ):
+        key, own_group = finer, key
 
     def cells(name: str | None) -> pa.Array:
         return composed(joined(table[name])) if name else pa.nulls(len(titles), pa.large_string())
@@ -61,7 +69,6 @@ def find_layout(
     translations = _translations(cells(column_of(platform.translation, table)), ids)
     ids = without(ids, pa.array(translations))
     sku = column_of(platform.roles.get("sku", ()), table) or next(iter(names.named_for("sku", table)), None)
-    own_group = column_of(platform.roles.get("group", ()), table)
     if "group" in given:
         group = lookup(given["group"], list(table), "role") if given["group"] else None
     else:

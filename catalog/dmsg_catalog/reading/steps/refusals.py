@@ -39,6 +39,8 @@ def refuse_people(table: Table) -> None:
     quantities = [name for name in table if _QUANTITY.fullmatch(meaning(name))]
     numbers = [name for name in orders if key(name) != "order"]  # alone, that is a place in a list
     lines = quantities and any(_repeats(table, name) or key(name).endswith("id") for name in numbers)
+    # A shop's own "buyer" may be named beside its stock.
+    lines = lines or (quantities and any(not key(name).startswith("buyer") for name in buyers))
     if len(numbers) > 1 or (orders and buyers) or (numbers and (people or contacts)) or lines:
         raise CatalogError(
             f"this is a file of orders, not a catalog: it has {listed([*orders, *buyers, *contacts][:4])}. "
