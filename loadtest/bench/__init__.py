@@ -1,4 +1,4 @@
-"""Benchmarks: the sampler beside other runtimes, the service beside LitServe, and every feature."""
+"""Benchmarks: the sampler and the service beside their peers, every feature, and large catalogs."""
 
 import os
 

@@ -26,19 +26,28 @@ class Table:
 
 @dataclass(frozen=True)
 class Ratio:
-    """How many times better DMSG is. `least` is the target, where there is one."""
+    """One figure over another from the same run. Its target, where it has one, is `least` or `most`."""
 
     name: str
     value: float
     least: float | None = None
+    most: float | None = None
 
     @property
     def missed(self) -> bool:
-        return self.least is not None and not self.value >= self.least  # NaN misses too
+        """NaN misses any target."""
+        too_low = self.least is not None and not self.value >= self.least
+        return too_low or (self.most is not None and not self.value <= self.most)
+
+    @property
+    def target(self) -> str | None:
+        if self.least is not None:
+            return f"at least {self.least:g}"
+        return None if self.most is None else f"at most {self.most:g}"
 
     @property
     def verdict(self) -> str | None:
-        return None if self.least is None else "missed" if self.missed else "met"
+        return self.target and ("missed" if self.missed else "met")
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,7 @@ class Report:
         """Write JSON and Markdown, and give the Markdown."""
         libraries = [f"{name} {version(name)}" for name in self.libraries]
         setting = ", ".join([f"{usable_cores()} cores of {processor()}", *libraries])
-        rows = [(ratio.name, ratio.value, ratio.least, ratio.verdict) for ratio in self.ratios]
+        rows = [(ratio.name, ratio.value, ratio.target, ratio.verdict) for ratio in self.ratios]
         ratios = [Table("Ratios:", ("Comparison", "Times", "Target", "Verdict"), rows)] if rows else []
         text = (
             "\n".join(table.markdown() for table in (*self.tables, *ratios)) + f"\nMeasured on {setting}.\n"

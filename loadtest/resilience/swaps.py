@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
@@ -62,14 +61,16 @@ def many(count: int, rate: int) -> Iterator[Finding]:
 
 
 def _bad_versions(store: Store, space: ItemSpace) -> list[str]:
-    """Truncated, altered, and built for another item space."""
-    versions = [
-        build_synthetic(store, each, ITEMS, seed=10 + seed, activate=False).version
-        for seed, each in enumerate([space, space, replace(space, id="another")])
-    ]
-    for version, ending in zip(versions, (b"", b"damaged!"), strict=False):
-        keys = max(Path(store.location).glob(f"versions/{version}-*/*"), key=lambda file: file.stat().st_size)
-        keys.write_bytes(keys.read_bytes()[:-8] + ending)
+    """Each has its largest file cut short, altered, or deleted."""
+    versions = []
+    for seed, ending in enumerate((b"", b"damaged!", None), 10):
+        before = set(Path(store.location).rglob("*"))
+        versions.append(build_synthetic(store, space, ITEMS, seed=seed, activate=False).version)
+        largest = max(set(Path(store.location).rglob("*")) - before, key=lambda file: file.stat().st_size)
+        if ending is None:
+            largest.unlink()
+        else:
+            largest.write_bytes(largest.read_bytes()[:-8] + ending)
     return versions
 
 

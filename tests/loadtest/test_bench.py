@@ -1,4 +1,5 @@
 from importlib.util import find_spec
+from itertools import islice
 
 import numpy as np
 import orjson
@@ -9,19 +10,26 @@ if not all(map(find_spec, ("torch", "openvino", "nncf", "litserve"))):
     pytest.skip("install the `train` and `bench` extras", allow_module_level=True)
 
 import torch
+from tests.inference.jobs import fast_job
 
-from dmsg.errors import ModelError
-from dmsg.inference.model import encoder_files
+from dmsg.api import DMSG
+from dmsg.errors import DmsgError, ModelError
+from dmsg.inference.generator import generate_one
 from dmsg.inference.package.golden import agreement
+from dmsg.inference.package.manifest import STEP
 from dmsg.inference.request import SlateRequest
 from dmsg.inference.runtime.schedule import cosine_signal, ddim_steps
+from dmsg.starter import STARTER_MODEL
 from dmsg.training.paper.network import CONTEXT_TOKENS, Architecture, Network
-from loadtest.bench import features, peers, plain, runtimes, servers
-from loadtest.bench.floor import Floor, measure_floor
-from loadtest.bench.peers import EAGER, Case, Contender
+from loadtest import shoppers
+from loadtest.bench import catalogs, features, request, scale
 from loadtest.bench.report import Ratio, Report, Table
-from loadtest.bench.weights import export_plain
-from loadtest.commands import STARTER
+from loadtest.bench.samplers import peers, plain, race
+from loadtest.bench.samplers.floor import Floor, measure_floor
+from loadtest.bench.samplers.peers import EAGER, Case, Contender
+from loadtest.bench.samplers.weights import export_plain
+from loadtest.bench.servers import peers as server_peers
+from loadtest.bench.servers import sweep
 from loadtest.traffic import Samples
 
 LATENTS = np.ones((1, 5, 8), np.float32)
@@ -56,17 +64,17 @@ def test_openvino_sends_no_telemetry():
 def test_a_peer_that_disagrees_stops_the_race():
     contenders = [Contender(EAGER, 1, False, lambda: LATENTS), Contender("Wrong", 1, False, lambda: -LATENTS)]
     with pytest.raises(ModelError, match="Wrong strays"):
-        runtimes.race(contenders, rounds=1)
+        race.race(contenders, rounds=1)
 
 
 def test_ratios_are_to_the_fastest_peer_of_each_kind():
-    times = {EAGER: (160, False), "Float": (39, False), "Int8": (30, True), runtimes.OURS: (20, True)}
+    times = {EAGER: (160, False), "Float": (39, False), "Int8": (30, True), race.OURS: (20, True)}
     results = {
-        name: runtimes.Result(Contender(name, 1, int8, lambda: LATENTS), ms, 1)
+        name: race.Result(Contender(name, 1, int8, lambda: LATENTS), ms, 1)
         for name, (ms, int8) in times.items()
     }
-    found = [(ratio.value, ratio.verdict) for ratio in runtimes.ratios(5, results)]
-    assert found == [(8, "met"), (1.95, "missed"), (1.5, None)]
+    found = [(ratio.value, ratio.verdict) for ratio in race.ratios(5, results)]
+    assert found == [(8, "met"), (1.95, "missed"), (1.5, "met")]
 
 
 def test_the_floor_counts_the_weights_in_the_loop(network):
@@ -82,29 +90,79 @@ def load(rate, ms, status=200):
 
 
 def test_throughput_counts_only_loads_that_were_quick_and_whole():
-    ours = servers.Curve(
-        "DMSG", load(9, 4), 500, [load(100, 8), load(200, 19), load(300, 19, 429), load(400, 21)]
-    )
-    peer = servers.Curve("Peer", load(9, 10), 200, [load(50, 30), load(125, 49), load(150, 51)])
-    found = [(ratio.value, ratio.verdict) for ratio in servers.ratios(ours, peer, ours, eager_ms=100)]
-    assert found[:2] == [(pytest.approx(25), "met"), (pytest.approx(1.6), "missed")]
-    assert found[2][1] == "missed" and found[3:] == [(1, None), (2.5, None)]
-    assert peer.throughput(ours.limit) == 0
+    loads = [load(100, 8), load(200, 19), load(300, 19, 429), load(400, 21)]
+    assert sweep.Curve("DMSG", load(9, 4), 500, loads).throughput(20) == pytest.approx(200)
 
 
-def test_a_peer_with_no_throughput_is_no_win():
-    ours, peer = (servers.Curve("", load(9, 4), 100, [load(50, ms)]) for ms in (5, 500))
-    assert servers.ratios(ours, peer, peer, eager_ms=100)[1].missed
+@pytest.mark.parametrize(("litserves_ms", "ratio"), [(19, 4), (21, 20)])
+def test_each_peer_is_taken_at_its_best(litserves_ms, ratio):
+    ours = sweep.Curve("DMSG", load(9, 4), 600, [load(200, 19)])
+    searches = [sweep.Curve("", load(9, 3), 300, []), sweep.Curve("", load(9, 5), 400, [])]
+    litserve = sweep.Curve("", load(9, 10), 200, [load(50, litserves_ms)])
+    found = sweep.ratios(ours, searches, litserve, limit=20)
+    assert [each.value for each in found] == pytest.approx([0.75, 1.5, ratio, 3])
+    assert [each.verdict for each in found] == ["missed", "met", "met", "met"]
 
 
-def test_every_request_field_is_timed():
-    timed = {name for fields in features.kinds(1_000).values() for name in fields}
-    assert timed == set(SlateRequest.model_fields) - {"seed"}
+def test_the_plain_search_service_finds_the_nearest_items(model, sample_catalog, tmp_path):
+    server_peers.write_stock(DMSG(model, sample_catalog), tmp_path)
+    with server_peers.search(tmp_path, threaded=True) as server:
+        items = server.http.post("/slate", json={"prompt": "camera tripod"}).json()["items"]
+    assert len(items) == 5 and "Tripod" in items[0]["title"] and "price" in items[0]["attributes"]
 
 
-def test_fields_become_options():
-    fields = {"size": 3, "exclude": ["a", "b"], "max_per": {"brand": 1}}
-    assert list(features.flags(fields)) == ["--size=3", "--exclude=a", "--exclude=b", '--max-per={"brand":1}']
+def test_litserves_plain_loop_samples_as_ours_does(model, sample_catalog):
+    from loadtest.bench.servers.litserve_peer import PlainSampler
+
+    jobs = [fast_job(model, sample_catalog, "camera kit", candidates=count) for count in (30, 96)]
+    for got, wanted in zip(
+        PlainSampler(STARTER_MODEL / STEP)(jobs), model.denoiser.sample(jobs), strict=True
+    ):
+        assert got.argmax(1).tolist() == wanted.argmax(1).tolist()
+
+
+def test_every_request_field_is_timed_with_a_request_that_is_valid(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(catalogs, "KEPT", tmp_path)
+    catalog = catalogs.kept_store(300).open(model.space)
+    requests = [next(kind.requests(0)) for kind in features.kinds(300).values()]
+    assert {name for fields in requests for name in fields} == set(SlateRequest.model_fields) - {"seed"}
+    for fields in requests:
+        assert (
+            generate_one(model, catalog, SlateRequest(**{**fields, "fill": True})).catalog == catalog.version
+        )
+
+
+def test_shoppers_prompts_miss_the_prompt_cache():
+    assert len(set(islice(shoppers.prompts(forms=[shoppers.FORMS["A thing"]]), 6_000))) == 6_000
+
+
+def test_fields_become_arguments():
+    fields = {"prompt": "tea", "fill": True, "exclude": ["a", "b"], "max_per": {"brand": 1}}
+    assert list(features.flags(fields)) == [
+        "tea",
+        "--fill",
+        "--exclude=a",
+        "--exclude=b",
+        '--max-per={"brand":1}',
+    ]
+
+
+def test_a_profiler_that_could_not_attach_gives_no_figure():
+    assert request.held_samples("Wrote raw flamegraph data. Samples: 170 Errors: 3") == 173
+    with pytest.raises(DmsgError, match="Permission Denied"):
+        request.held_samples("Permission Denied: Try running again with elevated permissions")
+
+
+def test_an_exact_index_has_full_recall(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(catalogs, "KEPT", tmp_path)
+    monkeypatch.setattr(scale, "PROMPTS", 5)
+    shares = dict(scale.recall(DMSG(model, catalogs.kept_store(2_000).open(model.space))))
+    assert list(shares.values()) == [1] * 4
+
+
+@pytest.mark.parametrize(("value", "verdict"), [(1.5, "met"), (1.6, "missed"), (float("nan"), "missed")])
+def test_a_target_may_be_an_upper_bound(value, verdict):
+    assert Ratio("Slowdown", value, most=1.5).verdict == verdict
 
 
 def test_a_report_is_saved_as_markdown_and_json(tmp_path):
@@ -112,14 +170,5 @@ def test_a_report_is_saved_as_markdown_and_json(tmp_path):
     text = Report(["numpy"], [table], [Ratio("Speed", 1.5, 2)]).save(tmp_path / "part")
     assert (tmp_path / "part.md").read_text() == text
     assert "| Name | ms |\n| --- | --: |\n| slow | 1,235 |\n| quick | 1.23 |\n| absent |  |\n" in text
-    assert "| Speed | 1.50 | 2 | missed |" in text
+    assert "| Speed | 1.50 | at least 2 | missed |" in text
     assert orjson.loads((tmp_path / "part.json").read_bytes())["tables"][0]["rows"][0] == ["slow", 1234.56]
-
-
-def test_padding_does_not_reach_the_server_peers_text_vectors(model):
-    from loadtest.bench.litserve_peer import FloatEncoder
-
-    texts = ["jazz", "everything needed to bake bread at home for the first time"]
-    encoded = FloatEncoder(encoder_files(STARTER / "model", model.manifest, None))(texts)
-    for text, wanted in zip(texts, model.embed_texts(texts), strict=True):
-        assert encoded[text].vector @ wanted > 0.95

@@ -5,7 +5,6 @@ from click.testing import CliRunner
 
 from dmsg import load
 from dmsg.cli import main
-from loadtest import scale
 from tests.catalog.toys import contents
 from tests.front.test_manual import ROOT, blocks
 
@@ -85,12 +84,3 @@ def test_a_bad_file_is_one_line_and_leaves_no_store(dmsg, tmp_path):
     path.write_text("id,title\n1,Mug\n1,Pan\n")
     assert dmsg("build", path, code=1).count("\n") == 1
     assert not (tmp_path / "store").exists()
-
-
-def test_the_scale_benchmark_reports_each_figure(monkeypatch):
-    monkeypatch.setattr(scale, "PROMPTS", 10)
-    arguments = ["--items", "2000", "--seconds", "1", "--no-builds"]
-    output = CliRunner().invoke(scale.main, arguments, catch_exceptions=False).output
-    assert "PASS  top-1 agreement with exact search: 100.0% of 50 slots" in output
-    for figure in ("flat FAISS", "HTTP P99, default", "service memory"):
-        assert figure in output

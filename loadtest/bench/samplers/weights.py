@@ -14,16 +14,15 @@ from torch import Tensor, nn
 
 from dmsg.errors import ModelError
 from dmsg.inference.package.manifest import digest
-from dmsg.training.checkpoint import BEST, RUN, read_checkpoint, read_run
+from dmsg.training.checkpoint import BEST, RUN, PaperCheckpoint, read_checkpoint, read_run
 from dmsg.training.paper.network import CONTEXT_TOKENS, Network
-from dmsg.training.recipe import Preset
 from dmsg_catalog.reading import read_items
-from loadtest.bench.plain import CONTEXT, DENOISER
+from loadtest.bench.catalogs import KEPT
+from loadtest.bench.samplers.plain import CONTEXT, DENOISER
 from loadtest.commands import SAMPLE_CATALOG, dmsg
 
-KEPT = Path("runs/bench")
 SLATES, TRAINING_STEPS = 100, 3  # time does not depend on the weights' values
-SOURCE = Path(__file__).parents[2]
+SOURCE = Path(__file__).parents[3]
 
 log = logging.getLogger("dmsg.bench")
 
@@ -47,16 +46,14 @@ class Denoiser(nn.Module):
         return self.network.denoise(x, given, self.network.shift(time, prompt), list(memories))
 
 
-def weights(preset: Preset, given: Path | None) -> Weights:
+def weights(given: Path | None) -> Weights:
     """What is made is kept under the digest of all that shapes it, so that nothing stale is timed."""
-    checkpoint = given or _trained(preset)
+    checkpoint = given or _trained()
     loaded = read_checkpoint(checkpoint)
-    if loaded.run.recipe.preset != preset:
-        raise ModelError(f"{checkpoint} holds `{loaded.run.recipe.preset}` weights, not `{preset}` ones")
-    sources = _sources("model_export/*.py")
-    folder = (
-        KEPT / f"{preset}-{digest(*((checkpoint / name).read_bytes() for name in (BEST, RUN)), *sources)}"
-    )
+    if not isinstance(loaded, PaperCheckpoint) or loaded.run.recipe.preset != "paper":
+        raise ModelError(f"{checkpoint} holds `{loaded.run.recipe.preset}` weights, not `paper` ones")
+    stored = ((checkpoint / name).read_bytes() for name in (BEST, RUN))
+    folder = KEPT / f"paper-{digest(*stored, *_sources('model_export'))}"
     if not (folder / "package").exists():
         log.info("exporting %s to %s", checkpoint, folder)
         dmsg("export", checkpoint, "--out", folder / "package", "--without-encoder")
@@ -64,7 +61,7 @@ def weights(preset: Preset, given: Path | None) -> Weights:
         (folder / "partial").mkdir(exist_ok=True)
         export_plain(loaded.network, folder / "partial")
         (folder / "partial").rename(folder / "plain")
-    origin = f"`{loaded.run.recipe.preset}` weights trained for {loaded.run.recipe.steps:,} steps"
+    origin = "barely trained `paper` weights" if given is None else "trained `paper` weights"
     return Weights(loaded.network, folder / "package", folder / "plain", origin)
 
 
@@ -117,15 +114,15 @@ def write_slates(folder: Path) -> None:
     (folder / "train.jsonl").write_bytes(b"\n".join(map(orjson.dumps, slates)))
 
 
-def _trained(preset: Preset) -> Path:
-    folder = KEPT / digest(SAMPLE_CATALOG.read_bytes(), *_sources("training/*.py"))
-    checkpoint = folder / preset
+def _trained() -> Path:
+    folder = KEPT / f"trained-{digest(SAMPLE_CATALOG.read_bytes(), *_sources('dmsg/training/paper'))}"
+    checkpoint = folder / "paper"
     if not (checkpoint / RUN).exists() or read_run(checkpoint).settings is None:
-        log.info("training `%s` for %d steps on the sample catalog, into %s", preset, TRAINING_STEPS, folder)
+        log.info("training `paper` for %d steps on the sample catalog, into %s", TRAINING_STEPS, folder)
         write_slates(folder / "data")
-        dmsg("train", folder / "data", "--out", checkpoint, "--preset", preset, "--steps", TRAINING_STEPS)
+        dmsg("train", folder / "data", "--out", checkpoint, "--preset", "paper", "--steps", TRAINING_STEPS)
     return checkpoint
 
 
-def _sources(*patterns: str) -> list[bytes]:
-    return [file.read_bytes() for pattern in patterns for file in sorted(SOURCE.glob(pattern))]
+def _sources(folder: str) -> list[bytes]:
+    return [file.read_bytes() for file in sorted((SOURCE / folder).rglob("*.py"))]

@@ -19,10 +19,10 @@ from dmsg.inference.runtime.schedule import Steps
 from dmsg.training.paper.network import Network
 from dmsg.training.paper.sampling import sample
 from dmsg_catalog.space import Floats
-from loadtest.bench.plain import CONTEXT, DENOISER, Graph, ddim, onnx_runtime
-from loadtest.bench.weights import Weights
+from loadtest.bench.samplers.plain import CONTEXT, DENOISER, Graph, ddim, onnx_runtime
+from loadtest.bench.samplers.weights import Weights
 
-WIDEST = min(usable_cores(), MOST_THREADS)  # the threads that DMSG gives a lone slate on a large network
+WIDEST = min(usable_cores(), MOST_THREADS)  # the most threads that DMSG may give a lone slate
 THREADS = sorted({1, min(2, WIDEST), WIDEST})
 EAGER = "PyTorch, eager"
 
@@ -45,13 +45,7 @@ class Contender:
     run: Callable[[], Floats]  # gives the latents, (1, S, D)
 
 
-def eager(network: Network, case: Case) -> Iterator[Contender]:
-    for threads in THREADS:
-        yield Contender(EAGER, threads, False, partial(in_torch, network, case, threads))
-
-
 def peers(weights: Weights, case: Case) -> Iterator[Contender]:
-    yield from eager(weights.network, case)
     compiled, folder = _compiled(weights.network), weights.plain
     denoisers = (
         ("ONNX Runtime, plain export", False, onnx_runtime, folder / DENOISER),
@@ -61,6 +55,7 @@ def peers(weights: Weights, case: Case) -> Iterator[Contender]:
     )
     axes = {"batch": 1, "slots": case.start.shape[1]}
     for threads in THREADS:
+        yield Contender(EAGER, threads, False, partial(in_torch, weights.network, case, threads))
         yield Contender("torch.compile", threads, False, partial(in_torch, compiled, case, threads))
         for name, int8, runtime, graph in denoisers:
             # One thread: a second pool would spin beside the denoiser's.

@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from statistics import median
 
 import numpy as np
+from dmsg.inference.paper.denoiser import PaperDenoiser, fixed_tokens
 
-from dmsg.inference.model import Model, encoder_files, fixed_tokens, load_model
+from dmsg.inference.model import Model, load_model
 from dmsg.inference.package.golden import AGREEMENT, PROMPTS, agreement, require
 from dmsg.inference.request import DEFAULT_STEPS
-from dmsg.inference.runtime.encoder import TextEncoder
-from loadtest.bench.floor import measure_floor
-from loadtest.bench.peers import EAGER, WIDEST, Case, Contender, eager, peers
+from dmsg.inference.runtime.sampler import LoopSampler
 from loadtest.bench.report import Cell, Ratio, Report, Table
-from loadtest.bench.weights import Weights
+from loadtest.bench.samplers.floor import measure_floor
+from loadtest.bench.samplers.peers import EAGER, Case, Contender, peers
+from loadtest.bench.samplers.weights import Weights
 
 SIZES = (5, 32)
 OURS = "DMSG, int8"
@@ -37,8 +38,8 @@ def run(paper: Weights, rounds: int) -> Report:
     results = {}
     for size in SIZES:
         log.info("compiling the peers for %d items, then %d rounds", size, rounds)
-        case = make_case(paper, model, size)
-        results[size] = race([*peers(paper, case), ours(model, case)], rounds)
+        case, ours = _case_and_ours(model, size)
+        results[size] = race([*peers(paper, case), ours], rounds)
     rows: list[list[Cell]] = [[name] for name in results[SIZES[0]]]
     for of_size in results.values():
         for row, result in zip(rows, of_size.values(), strict=True):
@@ -52,29 +53,18 @@ def run(paper: Weights, rounds: int) -> Report:
     )
 
 
-def eager_median(paper: Weights, rounds: int) -> float:
-    """Milliseconds for the smallest size, at the better thread count."""
-    case = make_case(paper, load_model(paper.package, device="cpu"), SIZES[0])
-    return race(list(eager(paper.network, case)), rounds)[EAGER].ms
-
-
-def make_case(paper: Weights, model: Model, size: int) -> Case:
-    manifest = model.manifest
-    text = TextEncoder(encoder_files(paper.package, manifest, None), manifest.text_dim).encode(PROMPTS[0])
-    start = manifest.settings.default.starting_noise(np.random.default_rng(0), size, manifest.latent_dim)
-    tokens = fixed_tokens(text.tokens, manifest.context_tokens)
-    return Case(start[None], text.vector[None], tokens[None], model.prepare(PROMPTS[0], DEFAULT_STEPS).steps)
-
-
-def ours(model: Model, case: Case) -> Contender:
-    """Only the text encoder's output is cached, which the peers are handed too."""
-    return Contender(
+def _case_and_ours(model: Model, size: int) -> tuple[Case, Contender]:
+    """Only the text encoder is outside DMSG's clock, as it is outside the peers'."""
+    denoiser, text = model.denoiser, model.encode(PROMPTS[0])
+    assert isinstance(denoiser, PaperDenoiser) and isinstance(denoiser.sample, LoopSampler)
+    start = denoiser.curve.default.starting_noise(np.random.default_rng(0), size, model.manifest.latent_dim)
+    tokens = fixed_tokens(text.tokens, model.manifest.context_tokens)
+    case = Case(start[None], text.vector[None], tokens[None], denoiser.prepare(text, DEFAULT_STEPS).steps)
+    return case, Contender(
         OURS,
-        threads=WIDEST,
+        denoiser.sample.threads(size),
         int8=True,
-        run=lambda: model.sample(
-            [model.prepare(PROMPTS[0], DEFAULT_STEPS, cache=True).job(case.start[0], 0)]
-        ),
+        run=lambda: denoiser.sample([denoiser.prepare(text, DEFAULT_STEPS).job(start, 0)]),
     )
 
 
@@ -104,7 +94,7 @@ def race(contenders: Sequence[Contender], rounds: int) -> dict[str, Result]:
 
 
 def ratios(size: int, results: dict[str, Result]) -> list[Ratio]:
-    def over_fastest(kind: str, int8: bool, least: float | None) -> Ratio:
+    def over_fastest(kind: str, int8: bool, least: float) -> Ratio:
         rivals = [r for name, r in results.items() if name != OURS and r.contender.int8 == int8]
         best = min(rivals, key=lambda r: r.ms)
         return Ratio(f"{size} items: fastest {kind} peer ({best.contender.name})", best.ms / ms, least)
@@ -113,19 +103,19 @@ def ratios(size: int, results: dict[str, Result]) -> list[Ratio]:
     return [
         Ratio(f"{size} items: eager PyTorch", results[EAGER].ms / ms, 8 if size == SIZES[0] else None),
         over_fastest("unquantised", False, 2),
-        over_fastest("quantised", True, None),
+        over_fastest("quantised", True, 1.3),
     ]
 
 
 def _floor_table(paper: Weights, results: dict[int, dict[str, Result]]) -> Table:
     floor, rows = measure_floor(paper.network), []
     for size, of_size in results.items():
-        bounds = [1000 * seconds / WIDEST for seconds in floor.seconds(size, DEFAULT_STEPS)]
-        ms = of_size[OURS].ms
-        rows.append([size, *bounds, ms, ms / max(bounds)])
+        ours = of_size[OURS]
+        bounds = [1000 * seconds / ours.contender.threads for seconds in floor.seconds(size, DEFAULT_STEPS)]
+        rows.append([size, *bounds, ours.ms, ours.ms / max(bounds)])
     caption = (
-        f"The floor on {WIDEST} cores, for {floor.weights / 1e6:.1f} million weights a step, at a measured "
-        f"{floor.rate / 1e9:.0f} billion int8 multiply-adds and {floor.bandwidth / 1e9:.0f} GB a second each:"
+        f"The floor, for {floor.weights / 1e6:.1f} million weights a step, at a thread's measured "
+        f"{floor.rate / 1e9:.0f} billion int8 multiply-adds and {floor.bandwidth / 1e9:.0f} GB a second:"
     )
     return Table(
         caption, ("Items", "Arithmetic, ms", "Weight traffic, ms", "DMSG, ms", "Times the floor"), rows

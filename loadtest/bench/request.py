@@ -1,0 +1,101 @@
+"""Where a default request's time goes, and how much of it holds the GIL."""
+
+import logging
+import re
+import subprocess
+import sysconfig
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from statistics import mean
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from dmsg.errors import DmsgError
+from dmsg_service.metrics import STAGES
+from loadtest import shoppers, traffic
+from loadtest.bench.catalogs import kept_store
+from loadtest.bench.clients import closed_loop
+from loadtest.bench.report import Cell, Report, Table
+from loadtest.resilience.rig import ITEMS
+from loadtest.server import Server, serve
+
+SAMPLE_RATE = 250  # a second: low enough for py-spy to keep to it
+TIMED = 100  # requests whose Server-Timing is read, for each second of the run
+NAMES = {
+    "queue": "Reading the request, and waiting for a thread",
+    "encode": "Reading the prompt, encoding it and making the shortlist",
+    "sample": "The model: its candidates, and 50 steps",
+    "round": "Rounding, variants and order",
+}
+
+log = logging.getLogger("dmsg.bench")
+
+
+def run(seconds: int) -> Report:
+    requests = shoppers.bodies()
+    with serve("--store", kept_store(ITEMS).location, "--device", "cpu") as server:
+        log.info("profiling the service")
+        closed_loop(server, requests, 1)
+        stages = _stages(server, islice(requests, TIMED * seconds))
+        cpu, held = _cpu_ms(server, requests, seconds), _gil_ms(server, requests, seconds)
+    rows: list[tuple[Cell, ...]] = [
+        *((NAMES[stage], ms) for stage, ms in stages.items()),
+        ("All the service's CPU time, HTTP included", cpu),
+        ("The part of that which holds the GIL", held),
+    ]
+    cap = [(f"{held / cpu:.0%}", cpu / held, round(1000 / held))]
+    return Report(
+        ("onnxruntime", "py-spy"),
+        [
+            Table(f"The mean request for 5 items from {ITEMS:,}, with one client:", ("Part", "ms"), rows),
+            Table(
+                "So one process can reach at most:", ("GIL share", "Cores in use", "Requests a second"), cap
+            ),
+        ],
+    )
+
+
+def _stages(server: Server, requests: Iterator[bytes]) -> dict[str, float]:
+    kind = {"Content-Type": "application/json"}
+    replies = (server.http.post("/slate", content=body, headers=kind).raise_for_status() for body in requests)
+    timings = [dict(re.findall(r"(\w+);dur=([\d.]+)", reply.headers["server-timing"])) for reply in replies]
+    return {stage: mean(float(timing[stage]) for timing in timings) for stage in STAGES}
+
+
+def _cpu_ms(server: Server, requests: Iterator[bytes], seconds: int) -> float:
+    process = psutil.Process(server.process.pid)
+    before = sum(process.cpu_times()[:2])
+    sent = traffic.send(server.url, requests, seconds=seconds, connections=1)
+    return 1000 * float(sum(process.cpu_times()[:2]) - before) / len(sent)
+
+
+def _gil_ms(server: Server, requests: Iterator[bytes], seconds: int) -> float:
+    """py-spy looks at the idle service before and after the load, and finds the GIL free."""
+    spy = Path(sysconfig.get_path("scripts"), "py-spy")
+    options = f"--gil --nonblocking --rate {SAMPLE_RATE} --duration {seconds + 2} --format raw"
+    with TemporaryDirectory(prefix="dmsg-bench-") as scratch:
+        command = [
+            spy,
+            "record",
+            "--pid",
+            str(server.process.pid),
+            *options.split(),
+            "-o",
+            f"{scratch}/stacks",
+        ]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as spying:
+            assert spying.stdout is not None
+            printed = spying.stdout.readline()  # once it has attached
+            sent = traffic.send(server.url, requests, seconds=seconds, connections=1)
+            printed += spying.stdout.read()
+    return 1000 * held_samples(printed) / SAMPLE_RATE / len(sent)
+
+
+def held_samples(printed: str) -> int:
+    """A sample that py-spy could not read was changing under it, so the GIL was held then too."""
+    counts = re.search(r"Samples: (\d+) Errors: (\d+)", printed)
+    if counts is None:
+        raise DmsgError(f"py-spy could not watch the service, which may need root. It printed:\n{printed}")
+    return int(counts[1]) + int(counts[2])

@@ -1,0 +1,1 @@
+"""The `paper` network's sampler beside other runtimes."""

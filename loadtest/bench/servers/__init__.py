@@ -1,0 +1,1 @@
+"""`dmsg serve` beside a plain search service, and beside LitServe."""
