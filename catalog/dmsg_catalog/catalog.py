@@ -12,7 +12,6 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
-from dmsg_catalog.index.exact import Shortlist
 from dmsg_catalog.items.arrow import to_arrow
 from dmsg_catalog.items.attributes import TYPES, Condition, describe, pack
 from dmsg_catalog.items.hashing import Hashes, hash_texts
@@ -211,19 +210,6 @@ class Catalog:
 
     def writable(self, mask: Mask | None) -> Mask:
         return np.ones(self.row_count, np.bool_) if mask is None else mask.copy()
-
-    def search(self, latents: Floats, shared: Floats, depth: int, mask: Mask | None) -> Shortlist:
-        """Candidates for the slots among the rows in `mask`: at least `depth`, where there are as many."""
-        mask = getattr(mask, "mask", mask)
-        if len(self.segments) == 1:
-            return self.segments[0].index.search(latents, shared, depth, mask)
-        rows, lists = [], []
-        for start, segment in self._starts():
-            part = None if mask is None else mask[start : start + len(segment)]
-            lists.append(segment.index.search(latents, shared, depth, part))
-            rows.append(lists[-1].rows + start)
-        floor = np.max([found.floor for found in lists], axis=0)
-        return Shortlist(np.concatenate(rows), floor, all(found.complete for found in lists))
 
     @cached_property
     def _descriptions(self) -> dict[str, Any]:

@@ -11,9 +11,9 @@ from itertools import islice, repeat
 from statistics import mean
 
 import numpy as np
-from dmsg.inference.fast.denoiser import FastDenoiser
 
 from dmsg.api import DMSG, load
+from dmsg.inference.fast.denoiser import FastDenoiser
 from dmsg.inference.model import Model
 from dmsg_catalog.index.fitting import FOUND, WANTED, share_found, top_scores
 from dmsg_catalog.items.attributes import Condition

@@ -17,7 +17,7 @@ from dmsg.api import open_model
 from dmsg.errors import ModelError
 from dmsg.inference.package.golden import AGREEMENT, agreement
 from dmsg.inference.package.manifest import STEP
-from dmsg.inference.runtime import providers
+from dmsg.inference.runtime import binding, providers
 from dmsg.inference.runtime.binding import BoundGraph, DeviceThread
 from dmsg.inference.runtime.cores import usable_cores
 from dmsg.inference.runtime.encoder import EncoderFiles, TextEncoder
@@ -112,6 +112,23 @@ def test_a_torn_engine_is_cleared_and_built_once_more(tensorrt, tmp_path):
     with pytest.raises(ModelError, match="no engine"):
         bind()
     assert len(tensorrt.opened) == 5
+
+
+@pytest.mark.parametrize(("working", "denoiser"), [(0, "fp16"), (2, "fp32"), (3, "int8")])
+def test_auto_falls_past_each_target_that_cannot_allocate(listed_but_broken, monkeypatch, working, denoiser):
+    order = [Target("tensorrt", half=True), Target("tensorrt"), Target("cuda"), Target("cpu")]
+
+    def session(graph, target, shapes, axes):
+        if graph.name == STEP and target in order[:working]:
+            raise RuntimeError("Failed to allocate memory")
+        return providers.open_session(graph, axes=axes)
+
+    monkeypatch.setattr(binding, "open_session", session)
+    monkeypatch.setattr(binding, "clear_engines", lambda *_: False)
+    monkeypatch.setattr(Target, "memory", "cpu")
+    model = open_model(None)
+    assert model.provider == order[working].provider
+    assert model.precisions == {"encoder": "int8" if working == 3 else "fp32", "denoiser": denoiser}
 
 
 def test_the_text_encoder_stays_in_fp32_beside_a_denoiser_in_fp16(tensorrt, model):

@@ -10,7 +10,6 @@ if not all(map(find_spec, ("torch", "openvino", "nncf", "litserve"))):
     pytest.skip("install the `train` and `bench` extras", allow_module_level=True)
 
 import torch
-from tests.inference.jobs import fast_job
 
 from dmsg.api import DMSG
 from dmsg.errors import DmsgError, ModelError
@@ -31,6 +30,7 @@ from loadtest.bench.samplers.weights import export_plain
 from loadtest.bench.servers import peers as server_peers
 from loadtest.bench.servers import sweep
 from loadtest.traffic import Samples
+from tests.inference.jobs import fast_job
 
 LATENTS = np.ones((1, 5, 8), np.float32)
 

@@ -9,7 +9,7 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from dmsg_catalog.index.exact import ExactIndex, Shortlist, highest
+from dmsg_catalog.index.exact import ExactIndex, highest
 from dmsg_catalog.index.gpu import GpuIndex, copy_to_gpu
 from dmsg_catalog.index.keys import Keys
 from dmsg_catalog.space import Floats, ItemSpace, Mask, Rows, unit
@@ -131,13 +131,6 @@ class ApproximateIndex:
                 popular = self.popular.above(queries, scores[kept][count - 1 :: count], count, passes)
                 return np.concatenate([found[kept], popular])
         return None
-
-    def search(self, latents: Floats, shared: Floats, depth: int, mask: Mask | None) -> Shortlist:
-        joint = np.tile(shared, (len(latents), 1)).astype(np.float32)
-        joint[:, : latents.shape[1]] += latents
-        rows = np.unique(self.best(joint, min(depth, 128), mask))
-        complete = len(rows) == len(self._eligible(mask))
-        return Shortlist(rows, np.full(len(latents), -np.inf, np.float32), complete)
 
     def write(self, folder: Path) -> None:
         with (folder / CODES).open("wb") as file:  # so that a full disk is an OSError

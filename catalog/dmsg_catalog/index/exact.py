@@ -1,6 +1,5 @@
 """Exact search: every key is scored roughly, and the caller scores the best of them again in float."""
 
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -11,19 +10,6 @@ from dmsg_catalog.space import Floats, KeyLayout, Mask, Rows
 
 EXACT_LIMIT = 30_000  # items; beyond it a scan costs more than a search of the approximate index
 LEAST_SPARE, SPARE_SHARE = 24, 0.5  # rows found beyond the count, since rough scores swap near ties
-DEPTH = 24  # candidates for each slot in a first search, beyond the number of slots
-
-
-@dataclass(frozen=True)
-class Shortlist:
-    rows: Rows  # ascending
-    # (slots,) No eligible row that was left out scores above this. An approximate search cannot know: -inf.
-    floor: Floats
-    complete: bool  # no eligible row was left out
-
-
-def everything(rows: Rows, slots: int) -> Shortlist:
-    return Shortlist(rows, np.full(slots, -np.inf, np.float32), complete=True)
 
 
 class ExactIndex:
@@ -34,7 +20,6 @@ class ExactIndex:
 
     def __init__(self, keys: Floats, latent_dim: int) -> None:
         one_blas_thread()
-        self._keys = keys
         self._layout = layout = KeyLayout(latent_dim, keys.shape[1])
         self._popularity = keys[:, layout.popularity].T.copy()  # (1, n)
         parts = (part for part in (layout.latent, layout.text) if keys[:, part].size)
@@ -56,22 +41,6 @@ class ExactIndex:
             return rows
         scores = self.scores(queries)
         return rows[highest(scores if mask is None else scores.take(rows, axis=1), count).ravel()]
-
-    def search(self, latents: Floats, shared: Floats, depth: int, mask: Mask | None) -> Shortlist:
-        """The rows that come nearest to the best score of any slot."""
-        count = 4 * depth
-        rows = np.arange(len(self._keys)) if mask is None else np.flatnonzero(mask)
-        if len(rows) <= count:
-            return everything(rows, len(latents))
-        scores = (latents @ self._keys[:, self._layout.latent].T + self._keys @ shared).take(rows, axis=1)
-        best = scores.max(axis=1)
-        scores -= best[:, None]
-        gaps = scores.max(axis=0)
-        cut = np.partition(gaps, -count)[-count]
-        kept = rows[gaps >= cut]
-        if len(kept) == len(rows):
-            return everything(rows, len(latents))
-        return Shortlist(kept, best + cut, complete=False)
 
 
 def highest(scores: Floats, count: int) -> Rows:

@@ -74,9 +74,6 @@ class Eligible:
             mask = mask & self._has_other_text(np.arange(len(mask)))
         return mask if self.among is None else mask & self._marked([self.among], True)
 
-    def copy(self) -> Mask:
-        return self.mask.copy()
-
     def _has_other_text(self, rows: AnyRows) -> Mask:
         hashes = self.catalog.text_hashes(rows.astype(np.int64, copy=False))
         return ~np.isin(hashes, np.array(self.texts, np.uint64))

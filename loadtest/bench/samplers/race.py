@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from statistics import median
 
 import numpy as np
-from dmsg.inference.paper.denoiser import PaperDenoiser, fixed_tokens
 
 from dmsg.inference.model import Model, load_model
 from dmsg.inference.package.golden import AGREEMENT, PROMPTS, agreement, require
+from dmsg.inference.paper.denoiser import PaperDenoiser, fixed_tokens
 from dmsg.inference.request import DEFAULT_STEPS
 from dmsg.inference.runtime.sampler import LoopSampler
 from loadtest.bench.report import Cell, Ratio, Report, Table

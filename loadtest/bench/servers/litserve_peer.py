@@ -9,10 +9,10 @@ import click
 import litserve
 import numpy as np
 import orjson
-from dmsg.inference.fast.denoiser import FastDenoiser
-from dmsg.inference.fast.sampler import FINISHED, Job, stack
 
 from dmsg.api import load
+from dmsg.inference.fast.denoiser import FastDenoiser
+from dmsg.inference.fast.sampler import FINISHED, Job, stack
 from dmsg.inference.generator import generate, warm_up
 from dmsg.inference.model import CACHED_PROMPTS
 from dmsg.inference.package.manifest import STEP
