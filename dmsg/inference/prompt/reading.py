@@ -1,7 +1,9 @@
 """From a prompt to what it asks for. Names come before limits, so that "No Doubt" rules nothing out."""
 
 import math
+import re
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from dmsg.inference.prompt.amounts import Amount, find_amounts
 from dmsg.inference.prompt.names import Name, find_names, likened
@@ -15,6 +17,10 @@ from dmsg_catalog.words.lexicon import Lexicon
 from dmsg_catalog.words.terms import Mark
 
 MOST_UNWANTED = 16
+OLDEST_CHILD = 12
+
+_AGE = re.compile(r"\bfor (?:an?|my|our) (\d\d?)[- ](?:years?|yrs?)[- ]old\b", re.IGNORECASE)
+_OF_AGE = ("year", "old")
 
 
 @dataclass(frozen=True)
@@ -127,11 +133,18 @@ def _audience(sentence: Sentence) -> list[Limit]:
     for at, word in enumerate(sentence.words):
         if word.stem not in WHOM or word.use != "plain" or word.quoted:
             continue
-        before = [earlier for earlier in sentence.words[max(at - 3, 0) : at] if earlier.use == "plain"]
+        near = takewhile(
+            lambda earlier: earlier.use == "plain", reversed(sentence.words[max(at - 5, 0) : at])
+        )
+        before = [earlier for earlier in near if not earlier.stem.isdigit() and earlier.stem not in _OF_AGE][
+            :3
+        ]
         lead = next((earlier for earlier in before if earlier.stem == "for"), None)
         possessive = word.stem == "her" and any(not later.empty for later in sentence.words[at + 1 : at + 2])
         if (lead or word.stem not in AFTER_FOR or word.stem == "she") and not possessive:
             found[WHOM[word.stem]] = sentence.prompt[(lead or word).start : word.end]
+    if (age := _AGE.search(sentence.prompt)) and int(age[1]) <= OLDEST_CHILD:
+        found["children"] = age[0]
     if "children" in found:
         found = {"children": found["children"]}
     if len(found) != 1:

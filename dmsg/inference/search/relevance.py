@@ -1,5 +1,6 @@
 """How well items match a query, and which of them suit it at all."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,10 @@ from dmsg_catalog.words.terms import Mark
 WORDS, LABEL, KIND, CATEGORY, CHEAP, PICK = 0.2, 0.35, 0.08, 0.15, 0.25, 1.0
 # How far below the best relevance an item suits: with the catalog's words to go by, without, and in a kit.
 REACH_SURE, REACH, REACH_KIT = 0.35, 0.2, 0.3
-LEAST_SHARE = 0.66  # without them, it must also have this share of the best
+# Without them, it must also have this share of the best's lead over what any item may get by chance.
+LEAST_LEAD = 0.4
+CHANCE_PER_TENFOLD, MOST_CHANCE = 0.09, 0.3
+TIE = 0.05  # so near to the best, an item always suits
 # The best is that of the item this far down the catalog. In a large one, a few match anything by chance.
 BEST_SHARE, MOST_SKIPPED = 0.001, 7
 VOTE = 0.07  # an item this much less relevant has 1/e as much say in which category is meant
@@ -78,14 +82,19 @@ def _named(found: Matches) -> tuple[Mask, Mask | None]:
 
 
 def _least(found: Matches, relevance: Floats, passing: Mask | None, picked: Mask) -> float:
-    ranked = np.sort(relevance[~picked if passing is None else passing & ~picked])
+    """The named items, and a kit's centrepiece, are far ahead of the others, and set them no standard."""
+    query, count = found.query, found.lexicon.catalog.row_count
+    others = ~(picked | found.has_any(terms[0] for terms in query.like if len(terms) == 1))
+    ranked = np.sort(relevance[others if passing is None else passing & others])
     if not len(ranked):
-        return -np.inf if passing is not None and passing.any() else np.inf
-    skipped = min(int(BEST_SHARE * found.lexicon.catalog.row_count), MOST_SKIPPED, len(ranked) - 1)
-    best = float(ranked[-1 - skipped])
+        return -np.inf
+    skipped = min(int(BEST_SHARE * count), MOST_SKIPPED)
+    best = float(ranked[-1 - min(max(skipped, query.kit), len(ranked) - 1)])
     if passing is not None:
         return best - REACH_SURE
-    return max(best - (REACH_KIT if found.query.kit else REACH), min(best, LEAST_SHARE * best))
+    reach = REACH_KIT if query.kit else REACH
+    chance = min(CHANCE_PER_TENFOLD * math.log10(count), MOST_CHANCE)
+    return max(best - reach, min(best - TIE, chance + LEAST_LEAD * (best - chance)))
 
 
 def _category_votes(found: Matches, relevance: Floats) -> Floats:

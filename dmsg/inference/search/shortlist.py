@@ -29,9 +29,7 @@ UNWANTED_COSINE, UNWANTED_LEAD = 0.42, 0.03
 class Shortlist:
     rows: Rows  # distinct, and all eligible
     keys: Floats
-    relevance: (
-        Floats  # a cosine to the prompt, up to about 0.6 more for its words and categories, and 1 if named
-    )
+    relevance: Floats  # a cosine to the prompt, up to 0.7 more for words and categories, and 1 if named
     suitable: Mask
     focused: bool  # the prompt asks for one maker, title, series, genre or kind of thing
     named: bool  # it names a maker, a title or a code, so nothing beyond the suitable items will do

@@ -39,14 +39,15 @@ def is_on_topic(found: Matches, passing: Mask | None) -> bool:
     if words and with_all.any() and (found.with_all.any() or found.cosines[with_all].max() >= FLOOR_HELD):
         return True
 
-    if any(word in OTHER_USERS and lexicon.share(word) < SERVED for word in query.details):
+    count = lexicon.catalog.row_count
+    served = max(SERVED, NEAREST / count)
+    if any(word in OTHER_USERS and lexicon.share(word) < served for word in query.details):
         return False
 
     if not len(nearest := np.flatnonzero(witnesses)):
         return False
     nearest = nearest[np.argsort(found.cosines[nearest])[-HEARD:]]
     cosines = found.cosines[nearest]
-    count = lexicon.catalog.row_count
     known = sum(found.mentions(word)[nearest].any() for word in words) / len(words) if words else 1
     filed = bool(found.filed.any())
     evidence = float(cosines[-1] + FEW_ALLOWANCE if count < FEW else cosines[-NEAREST:].mean())
