@@ -120,7 +120,7 @@ def _round(catalog: Catalog, draft: Draft, candidates: Candidates) -> tuple[Rows
     pool = np.flatnonzero(allowed if fill else allowed & candidates.suitable)
     scores, spread = candidates.scores[:, pool], candidates.spread
     if fill and scores.size:
-        scores = scores - (np.ptp(scores) + 1) * ~candidates.suitable[pool]
+        scores[:, ~candidates.suitable[pool]] -= np.ptp(scores) + 1
     if spread is not None:
         spread = replace(spread, vectors=spread.vectors[pool])
     rounded = round_slots(

@@ -174,8 +174,8 @@ def test_what_is_asked_for(shop, prompt, phrases, kit):
     assert (subject.phrases, subject.kit) == (phrases, kit)
 
 
-PIECES = """no not without under over $ € 5 1,5 1990s 2k - , . " ' like by and or for the a Queen Doubt nuts free
-    shorts Hello SH-100 total between kids İ ß 🎸 ٣ ² non watch less black 99999999999 year old n &"""
+PIECES = """no not without under over $ € 5 1,5 1990s 2k - , . " ' like by and or for the a Queen Doubt nuts
+    free shorts Hello SH-100 total between kids İ ß 🎸 ٣ ² non watch less black 99999999999 year old n &"""
 
 
 @settings(max_examples=300)

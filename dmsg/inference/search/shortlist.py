@@ -124,7 +124,7 @@ def _by_words(lexicon: Lexicon, query: Query, eligible: Eligible, count: int) ->
 
 
 def _union(lists: list[Postings]) -> Postings:
-    return lists[0] if len(lists) == 1 else distinct(np.concatenate(lists))
+    return lists[0] if len(lists) == 1 else distinct(np.concatenate(lists)).astype(np.int32, copy=False)
 
 
 def _mostly_others(lexicon: Lexicon, query: Query, eligible: Eligible, slots: int) -> Eligible:
