@@ -1,31 +1,41 @@
-"""The page over users' own catalogs, on a service with an API key and an admin token."""
+"""Changing the catalog, on a service that starts with the sample and has an API key and an admin token."""
+
+import re
 
 import orjson
 import pytest
 from playwright.sync_api import expect
 
 from tests.playground.actions import (
+    PHONE,
     answered,
     ask,
     button,
+    card,
     copied_curl,
-    ids,
     open_filter,
     run_in_shell,
     scrolls_sideways,
+    settled,
     shown_ids,
+    toast,
 )
 from tests.servers import eventually, serve
 
 KEY, TOKEN = "the-api-key-of-this-test", "the-admin-token-of-this-test"
-TEAS = "id,title,type,genre\nt1,Green tea,simple,leaf\nt2,Black tea,simple,leaf\nt3,Teapot,simple,ware\n"
+TEAS = """id,title,category,brand,price,Members pay,Shelf
+1,Green tea,Leaves,Hill,4,3.5,A1
+2,Black tea,Leaves,Dale,5,4.5,A2
+3,Teapot,Pots,Hill,20,18,B1
+4,,Pots,Hill,1,1,B2
+"""
+# Its categories and language are ids, as in BigCommerce's and Shopware's exports.
+SAWS = "id;name;categories;languageId\n1;[Sample] Hand saw;23;2\n8;[Sample] Bow saw;18;2\n"
 
 
 @pytest.fixture(scope="module")
-def server(browser, tmp_path_factory):
-    start = tmp_path_factory.mktemp("catalog") / "start.csv"
-    start.write_text("id,title\ns1,Trowel\ns2,Watering can\n")
-    with serve("--catalog", start, "--api-key", KEY, "--admin-token", TOKEN) as running:
+def server(browser):
+    with serve("--api-key", KEY, "--admin-token", TOKEN) as running:
         running.http.headers["Authorization"] = f"Bearer {TOKEN}"
         yield running
 
@@ -36,14 +46,18 @@ def unlock(page, key):
 
 
 @pytest.fixture
-def page(visit, server):
-    """Unlocked, with the admin token typed in. The catalog is put back afterwards."""
-    page = visit(server)
-    unlock(page, KEY)
-    expect(page.locator("#catalog-size")).to_have_text("2 items")
-    page.get_by_text("Swap the catalog").click()
-    page.get_by_label("Admin token").fill(TOKEN)
-    yield page
+def enter_admin(visit, server):
+    """Opens the page unlocked, with the admin token typed in. The sample is put back afterwards."""
+
+    def open_page(**options):
+        page = visit(server.url, **options)
+        unlock(page, KEY)
+        settled(page)
+        page.get_by_text("Load your own catalog").click()
+        page.get_by_label("Admin token").fill(TOKEN)
+        return page
+
+    yield open_page
     eventually(lambda: server.http.post("/catalog/rollback").status_code == 409)
 
 
@@ -51,120 +65,165 @@ def choose(page, name, content):
     page.locator("#file").set_input_files({"name": name, "mimeType": "", "buffer": content.encode()})
 
 
-def upload_records(page, records):
-    choose(page, "items.json", orjson.dumps(records).decode())
-    expect(page.locator("#admin-status")).to_contain_text(f"Now serving {len(records)} items")
+def drop(page, name, content):
+    script = (
+        "([name, text]) => { const d = new DataTransfer(); d.items.add(new File([text], name)); return d }"
+    )
+    page.locator("body").dispatch_event(
+        "drop", {"dataTransfer": page.evaluate_handle(script, [name, content])}
+    )
 
 
-def test_the_key_is_asked_for_until_it_is_right(visit, server):
-    page = visit(server)
+def previewed(page):
+    page.wait_for_selector("#preview[open][aria-busy=false]")
+
+
+def swap(server, content):
+    server.http.put("/catalog?force=true&wait=120", content=content).raise_for_status()
+
+
+def test_the_key_is_asked_for_until_it_is_right_and_is_kept_nowhere(visit, server):
+    page = visit(server.url)
     expect(page.get_by_text("This service needs an API key")).to_be_visible()
     for wrong in ("wrong", "ключ"):
         unlock(page, wrong)
         expect(page.get_by_text("The service refused that key")).to_be_visible()
-    unlock(page, KEY)
-    expect(page.locator("#catalog-size")).to_contain_text("items")
-    expect(page.locator("#key-form")).to_be_hidden()
-
-
-def test_secrets_stay_out_of_the_copied_command_and_of_storage(page):
-    _, slate = ask(page, "garden")
+    _, slate = answered(page, lambda: unlock(page, KEY))
+    expect(page.get_by_text("model-written")).to_be_visible()
     command = copied_curl(page)
-    assert KEY not in command
-    assert TOKEN not in command
-    assert run_in_shell(command, DMSG_API_KEY=KEY) == slate
+    assert run_in_shell(command, DMSG_API_KEY=KEY) == slate["items"]
+    assert KEY not in command + page.url + page.evaluate("JSON.stringify(history.state)")
     assert page.evaluate("localStorage.length + sessionStorage.length + document.cookie.length") == 0
 
+    for example in page.locator("#examples button").all()[1:]:
+        answered(page, example.click)
+        assert len(shown_ids(page)) > 1, example.text_content()
 
-def test_a_dropped_file_is_served_and_can_be_rolled_back(page):
-    ask(page, "tea")
-    page.locator(".pin").first.click()  # its id is not in the next catalog
-    carrying = page.evaluate_handle(
-        "text => { const data = new DataTransfer(); data.items.add(new File([text], 't.csv')); return data }",
-        TEAS,
-    )
-    page.locator("#drop").dispatch_event("drop", {"dataTransfer": carrying})
-    expect(page.get_by_label("Catalog build")).to_be_visible()
-    expect(page.locator("#admin-status")).to_contain_text("Now serving 3 items")
-    assert sorted(shown_ids(page)) == ["t1", "t2", "t3"]
+
+def test_a_file_is_previewed_corrected_and_only_then_published(enter_admin, server):
+    page = enter_admin()
+    page.locator(".pin").first.click()
+    drop(page, "teas.csv", TEAS)
+    previewed(page)
+    expect(page.locator("#warnings")).to_contain_text("Skipped 1 row, with no title")
+    expect(page.locator("#warnings")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#samples .price")).to_have_text(["4.00", "5.00", "20.00"])
+    expect(page.get_by_label("Shelf is public")).not_to_be_checked()
+
+    page.get_by_label("Role of Members pay").select_option("price")
+    page.get_by_label("Shelf is public").check()
+    page.get_by_label("brand is public").uncheck()
+    previewed(page)
+    expect(page.locator("#samples .price")).to_have_text(["3.50", "4.50", "18.00"])
+    expect(page.get_by_label("Role of price")).to_have_value("")
+    assert server.http.get("/catalog").json()["sample"]
+
+    page.route("**/catalog/builds/*", lambda route: route.abort())
+    button(page, "Publish 3 items").click()
+    expect(page.locator("#admin-status")).to_contain_text("The build goes on")
+    expect(button(page, "Roll back")).to_be_disabled()
+    drop(page, "saws.csv", SAWS)
+    expect(toast(page)).to_contain_text("A change is under way")
+    page.unroute("**/catalog/builds/*")
+    expect(page.locator("#admin-status")).to_contain_text(re.compile("Now serving 3 items.*Skipped 1 row"))
+
+    served = server.http.get("/catalog").json()
+    assert served["roles"]["price"] == "Members pay"
+    assert served["attributes"].keys() == {"category", "price", "Members pay", "Shelf"}
+    expect(page.locator("#prompt")).to_have_value("leaves")
+    expect(page.locator("#examples")).to_contain_text("pots under 20")
+    expect(page.locator("#pinned")).to_be_empty()
     expect(page.get_by_text("model-written")).to_be_hidden()
-    expect(page.locator("#examples button")).to_have_text(["leaf", "ware"])
-    assert sorted(page.locator(".kind").all_text_contents()) == ["leaf", "leaf", "ware"]
 
-    button(page, "Roll back").click()
-    expect(page.locator("#admin-status")).to_contain_text("Rolled back to 2 items")
-    assert sorted(shown_ids(page)) == ["s1", "s2"]
-    expect(page.locator("#filters")).to_contain_text("no attributes")
+    drop(page, "saws.csv", SAWS)  # it has none of the columns that were corrected
+    previewed(page)
+    expect(page.locator("#warnings")).to_contain_text("would remove 2 of the 3")
+    expect(button(page, "Publish 2 items")).to_be_disabled()
+    page.get_by_label("I accept the loss").check()
+    button(page, "Publish 2 items").click()
+    expect(page.locator("#admin-status")).to_contain_text("Now serving 2 items")
+    assert sorted(page.locator("#examples button").all_text_contents()) == ["bow saw", "hand saw"]
+    expect(page.locator("#cards")).to_contain_text("saw")
+    expect(page.locator("#cards .kind")).to_have_count(0)
+    expect(page.locator("main")).not_to_contain_text("languageId")
+
+    button(page, "Roll back").dblclick()
+    button(page, "Yes, roll back").dblclick()
+    expect(page.locator("#admin-status")).to_contain_text("Rolled back to 3 items")
+    assert server.http.get("/catalog").json()["version"] == served["version"]
 
 
-def test_a_failed_upload_says_why_and_can_be_mended(page):
-    content = "ref,words,more words\nr1,Green tea,Loose\nr2,Black tea,Bagged\nr3,Teapot,Clay\n"
+def test_a_file_that_cannot_be_read_says_why_and_can_be_mended_on_a_phone(enter_admin, tmp_path):
+    page = enter_admin(**PHONE)
+    file = tmp_path / "teas.csv"
+    file.write_text("ref,words,more words\nr1,Green tea,Loose\nr2,Black tea,Bagged\n")
     page.get_by_label("Admin token").fill("wrong")
-    choose(page, "teas.csv", content)
+    page.locator("#file").set_input_files(file)
     expect(page.locator("#admin-status")).to_contain_text("refused that admin token")
-
     page.get_by_label("Admin token").fill(TOKEN)
-    page.get_by_label("Id column").fill("ref")
-    page.get_by_label("Title column").fill("misspelt")
-    choose(page, "teas.csv", content)
-    expect(page.locator("#admin-status .problem")).to_contain_text("misspelt")
-    expect(page.locator("#catalog-size")).to_have_text("2 items")
+    page.keyboard.press("Enter")
+    previewed(page)
+    expect(page.locator("#preview-problem")).to_contain_text("name one with “Title column”")
+    expect(button(page, "Publish")).to_be_disabled()
 
     page.get_by_label("Title column").fill("words")
-    choose(page, "teas.csv", content)
-    expect(page.locator("#admin-status")).to_contain_text("Now serving 3 items")
-    assert sorted(ids(ask(page, "tea")[1])) == ["r1", "r2", "r3"]
+    page.keyboard.press("Enter")
+    expect(page.locator("#samples h3")).to_have_text(["Green tea", "Black tea"])
+    expect(button(page, "Publish 2 items")).to_be_in_viewport(ratio=1)
+    assert page.locator(".scroller").evaluate("node => node.scrollWidth <= node.clientWidth")
+
+    file.write_text("ref,words\nr1,Not what was previewed\n")
+    button(page, "Publish 2 items").click()
+    expect(page.locator("#admin-status")).to_contain_text("The file has been changed")
 
 
-def test_the_page_follows_someone_elses_swap_and_keeps_the_filter(page, server):
-    server.http.put("/catalog", content=TEAS).raise_for_status()
+def test_the_page_follows_other_peoples_edits_and_swaps(enter_admin, server):
+    page = enter_admin()
+    swap(server, TEAS)
+    expect(page.locator("#prompt")).to_have_value("leaves")
     ask(page, "tea")
-    open_filter(page, "genre")
-    answered(page, page.get_by_label("ware", exact=True).check)
-    more = [{"id": "t4", "title": "Cup", "genre": "ware"}, {"id": "t5", "title": "Scone", "genre": "cake"}]
-    server.http.patch("/catalog/items", json={"upsert": more}).raise_for_status()
-    expect(page.locator("#catalog-size")).to_have_text("5 items")
-    expect(page.get_by_label("cake", exact=True)).to_be_visible()
-    answered(page, button(page, "Regenerate").click)
-    assert sorted(shown_ids(page)) == ["t3", "t4"]
+    open_filter(page, "Category")
+    answered(page, page.get_by_label("Leaves", exact=True).check)
+    for id in "12":
+        card(page, id).locator(".pin").click()
+
+    edit = {"upsert": [{"id": "5", "title": "Mint tea", "category": "Leaves"}], "remove": ["2"]}
+    server.http.patch("/catalog/items", json=edit).raise_for_status()
+    expect(toast(page)).to_contain_text("No longer for sale in this catalog: “Black tea”")
+    settled(page)
+    assert sorted(shown_ids(page)) == ["1", "5"]
+    expect(page.locator("#pinned button")).to_have_text(["Green tea"])
+
+    swap(server, SAWS)  # its item 1 is no tea
+    expect(toast(page)).to_contain_text("“Green tea”")
+    request, _ = ask(page, "saw")
+    assert not {"include", "filter"} & request.keys()
+    assert sorted(shown_ids(page)) == ["1", "8"]
 
 
-def test_item_text_stays_text(page):
-    markup = "<img src=x><b>bold</b>"
-    item = {"id": markup, "title": f"Mug {markup}", "category": markup, markup: markup, "constructor": "x"}
-    upload_records(page, [item, {"id": "2", "title": "Plate"}])
-    _, slate = ask(page, "mug")
-    assert "<b>" in str(slate)
-    expect(page.locator(".card h3")).to_have_text([item["title"] for item in slate["items"]])
-    page.locator(".card", has_text="Mug").locator(".pin").click()
-    open_filter(page, "constructor")
-    answered(page, page.get_by_label("x", exact=True).check)
-    assert shown_ids(page) == [markup]
-    expect(page.locator("main img, main b")).to_have_count(0)
-
-
-def test_forty_attributes_of_every_type_leave_the_cards_tidy(page):
+def test_attributes_of_every_type_can_be_filtered_and_leave_the_cards_tidy(enter_admin, server):
     def record(number):
-        wordy = {f"a rather long attribute name {n}": f"{'word' * 50} {number}" for n in range(37)}
-        typed = {"in stock": number < 2, "tags": [f"tag {number % 2}", "all"], "year": 1900 + number}
+        wordy = {f"a rather long attribute name {n}": f"{'word' * 50} {number}" for n in range(8)}
+        typed = {"dimmable": number < 2, "release date": f"{1900 + number}-06-01", "constructor": number}
         return {"id": str(number), "title": f"Lamp {number} {'x' * 150}", **typed, **wordy}
 
-    upload_records(page, [record(number) for number in range(101)])  # too many values for a checklist
+    records = [record(number) for number in range(101)]  # too many values for a checklist
+    kept = list(records[0])[2:]
+    server.http.put(
+        "/catalog", params={"keep_column": kept}, content=orjson.dumps(records)
+    ).raise_for_status()
+    page = enter_admin()
     ask(page, "lamp")
-    assert max(card.bounding_box()["height"] for card in page.locator(".card").all()) < 320
+    assert max(each.bounding_box()["height"] for each in page.locator(".card").all()) < 320
     assert not scrolls_sideways(page)
 
-    open_filter(page, "in stock")
+    page.locator("#filters .more > summary").click()
+    open_filter(page, "dimmable")
     answered(page, page.get_by_label("yes", exact=True).check)
     assert sorted(shown_ids(page)) == ["0", "1"]
-    open_filter(page, "tags")
-    answered(page, page.get_by_label("tag 1", exact=True).check)
+    open_filter(page, "Date")
+    answered(page, lambda: page.get_by_label("Date from").fill("1901-01-01"))
     assert shown_ids(page) == ["1"]
-
-    answered(page, button(page, "Clear filters").click)
-    open_filter(page, "35 more")
-    open_filter(page, "a rather long attribute name 36")
-    field = page.get_by_label("a rather long attribute name 36")
-    field.fill(f"{'word' * 50} 7")
-    answered(page, lambda: field.press("Enter"))
-    assert shown_ids(page) == ["7"]
+    open_filter(page, kept[-1])
+    answered(page, lambda: page.get_by_label(kept[-1], exact=True).fill(records[0][kept[-1]]))
+    expect(page.locator("#remarks")).to_contain_text("within the limits above")

@@ -6,8 +6,12 @@ from fastapi import APIRouter, HTTPException
 from starlette.responses import FileResponse
 
 FOLDER = Path(__file__).parents[1] / "playground"
+FILES = {path.relative_to(FOLDER).as_posix(): path for path in FOLDER.rglob("*") if path.is_file()}
 HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
+    # Only product pictures come from other hosts, and those hosts are not told this service's address.
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' http: https:; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-cache",
 }
 
@@ -19,9 +23,8 @@ def index() -> FileResponse:
     return static("index.html")
 
 
-@router.api_route("/static/{name}", methods=["GET", "HEAD"])
+@router.api_route("/static/{name:path}", methods=["GET", "HEAD"])
 def static(name: str) -> FileResponse:
-    for path in FOLDER.iterdir():
-        if path.name == name and path.is_file():
-            return FileResponse(path, headers=HEADERS)
-    raise HTTPException(404)
+    if name not in FILES:
+        raise HTTPException(404)
+    return FileResponse(FILES[name], headers=HEADERS)

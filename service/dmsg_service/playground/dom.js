@@ -8,18 +8,23 @@ export function el(tag, properties = {}, ...children) {
   return node;
 }
 
-/** A name and its value, for a <dl>. The tooltips show whatever the layout cuts. */
-export const fact = (name, value) =>
-  el("div", {}, el("dt", { title: name }, name), el("dd", { title: value, dir: "auto" }, value));
+/** Leaves alone the nodes that are in place already, so that they keep the focus and a click under way. */
+export function setChildren(parent, children) {
+  const nodes = children.filter(Boolean);
+  for (const node of [...parent.childNodes]) if (!nodes.includes(node)) node.remove();
+  nodes.forEach((node, at) => {
+    if (parent.children[at] !== node) parent.insertBefore(node, parent.children[at] ?? null);
+  });
+}
+
+/** A name and its value, for a <dl>. */
+export const fact = (name, value) => el("div", {}, el("dt", {}, name), el("dd", { dir: "auto" }, value));
+
+export const hint = (text) => el("p", { className: "hint" }, text);
+
+export const button = (label, onclick) =>
+  el("button", { type: "button", className: "small", onclick }, label);
 
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
-export const problem = (heading, error, ...rest) =>
-  el(
-    "div",
-    { className: "notice problem" },
-    el("strong", {}, heading),
-    el("p", {}, error.message),
-    ...rest,
-    error.requestId && el("p", { className: "hint" }, `Request id ${error.requestId}`),
-  );
+export const quoted = (text) => `“${text}”`;

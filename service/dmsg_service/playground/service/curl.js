@@ -1,7 +1,7 @@
 // The last request, as a command for a POSIX shell.
 
 import { url } from "./api.js";
-import { $ } from "./dom.js";
+import { $ } from "../dom.js";
 import { hasKey } from "./key.js";
 
 const quote = (text) => `'${text.replaceAll("'", "'\\''")}'`;

@@ -1,10 +1,10 @@
 // Where one request's time went, and the service's rolling percentiles.
 
-import { $, count, el, fact } from "./dom.js";
+import { $, count, el, fact } from "../dom.js";
 
 const STAGES = {
   queue: "Waiting for a sampler",
-  encode: "Turning the prompt into a vector",
+  encode: "Reading the prompt and finding the candidates",
   sample: "The diffusion steps",
   round: "Choosing catalog items",
   other: "Reading the request and handing over the slate",
@@ -31,16 +31,18 @@ export function showTiming(header) {
   }
 }
 
-/** `stats` is the reply to GET /stats, or null when there was none. */
-export function showLive(stats) {
-  $("live").classList.toggle("up", stats !== null);
-  if (!stats?.requests) {
-    $("live").textContent = stats ? "Idle" : "Offline";
-    $("percentiles").textContent = "";
-    return;
-  }
-  $("live").textContent = `P99 ${ms(stats.p99_ms)}`;
-  $("percentiles").textContent =
-    `${count(stats.requests, "request")} in ${stats.window_s} s: ` +
-    `P50 ${ms(stats.p50_ms)}, P95 ${ms(stats.p95_ms)}, P99 ${ms(stats.p99_ms)}`;
+function showBadge(text, up, percentiles = "") {
+  $("live").classList.toggle("up", up);
+  $("live").textContent = text;
+  $("percentiles").textContent = percentiles;
 }
+
+/** `stats` is the reply to GET /stats. */
+export function showUp({ requests, window_s, p50_ms, p95_ms, p99_ms }) {
+  if (!requests) return showBadge("Ready", true);
+  const percentiles = `P50 ${ms(p50_ms)}, P95 ${ms(p95_ms)}, P99 ${ms(p99_ms)}`;
+  showBadge(`P99 ${ms(p99_ms)}`, true, `${count(requests, "request")} in ${window_s} s: ${percentiles}`);
+}
+
+export const showDown = ({ code }) =>
+  showBadge({ offline: "Offline", timeout: "Not answering" }[code] ?? "Unavailable", false);

@@ -1,7 +1,7 @@
 // The API key: asked for when the service refuses a call, and held only in memory.
 
 import { call } from "./api.js";
-import { $ } from "./dom.js";
+import { $ } from "../dom.js";
 
 let key = "";
 let asking = null; // one question, shared by every call that waits for it
