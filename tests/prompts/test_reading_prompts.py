@@ -83,6 +83,7 @@ def test_limits_in_a_shop(shop, prompt, expected):
         ("pop released after 2010", [("year", {"min": 2011})]),
         ("rock since 1990", [("year", {"min": 1990})]),
         ("jazz before 1960", [("year", {"max": 1959})]),
+        ("20th century jazz", [("year", {"min": 1900, "max": 1999})]),
         ("rock 1975-1985", [("year", {"min": 1975, "max": 1985})]),
         ("rock, nothing before 1990", [("year", {"min": 1990})]),
         ("rock, but no Queen", [("not", "Queen")]),

@@ -23,6 +23,8 @@ def ids(slate):
         ("shop", "a tent", "t1 t2"),
         ("shop", "a watch", "w1 w2"),
         ("shop", "trainers", "sn"),
+        ("shop", "dairy-free milk", "m1"),
+        ("shop", "a rear light", "l2"),
         ("shop", "olive oil", "o1"),
         ("shop", "jakcet without leather", "j3"),
         ("shop", "snacks without nuts", "n3 n4 n5"),
@@ -48,7 +50,9 @@ def test_a_slate_holds_what_suits_and_stops_there(request, catalog, prompt, expe
         assert slate.short_because in ("few_suit", "few_eligible")
 
 
-@pytest.mark.parametrize("prompt", ["dog food", "laptop charger", "violin", "zxcv qwfp", "a tent under $10"])
+@pytest.mark.parametrize(
+    "prompt", ["dog food", "laptop charger", "violin", "zxcv qwfp", "qx7000", "a tent under $10"]
+)
 def test_nothing_suits(shop, prompt):
     slate = shop.generate(prompt)
     assert (slate.items, slate.short_because) == ([], "nothing_suits")
@@ -63,7 +67,8 @@ def test_fill_pads_after_what_suits_and_keeps_the_limits(shop):
 
 
 @pytest.mark.parametrize(
-    ("catalog", "prompt", "first"), [("shop", "sh102", "SH-102"), ("songs", "Hello by Queen", "q3")]
+    ("catalog", "prompt", "first"),
+    [("shop", "sh102", "SH-102"), ("shop", "fl200x", "l1"), ("songs", "Hello by Queen", "q3")],
 )
 def test_a_named_item_comes_first(request, catalog, prompt, first):
     loaded = request.getfixturevalue(catalog)
@@ -75,6 +80,11 @@ def test_like_means_neighbours(songs, films):
     assert len(artists) == 3 and artists.count("Queen") <= 1
     found = ids(films.generate("films like Orbit", size=2, seed=0))
     assert len(found) == 2 and found <= {"1", "2", "3", "4"}
+
+
+def test_a_prompt_of_limits_alone_takes_any_eligible_item(shop):
+    slate = shop.generate("something for my boyfriend, under $30", size=8)
+    assert len(slate.items) == 8 and "SH-101" not in ids(slate)
 
 
 def test_cheap_leans_to_the_cheaper(shop):

@@ -19,7 +19,7 @@ from dmsg_catalog.items.texts import role_texts
 from dmsg_catalog.words.english import WORD, fold
 from dmsg_catalog.words.terms import NAME_ROLES, ROLES, item_terms, members
 
-WORDS_FORMAT = 2  # raise it with any change to the terms: stores then index their items again
+WORDS_FORMAT = 3  # raise it with any change to the terms: stores then index their items again
 WORDS = f"words-{WORDS_FORMAT}.arrow"
 SHARD = 32_768  # items that are held as Python objects at one time
 MOST_SPELLINGS = 200_000

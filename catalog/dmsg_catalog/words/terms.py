@@ -6,7 +6,17 @@ from enum import StrEnum
 from functools import lru_cache
 
 from dmsg_catalog.items.terms import parts
-from dmsg_catalog.words.english import AUDIENCES, COLOURS, LINKS, fold, name_key, phrase, stems, word_set
+from dmsg_catalog.words.english import (
+    AUDIENCES,
+    COLOURS,
+    LINKS,
+    fold,
+    name_key,
+    phrase,
+    stem,
+    stems,
+    word_set,
+)
 
 
 class Mark(StrEnum):
@@ -28,6 +38,7 @@ class Mark(StrEnum):
     CODE = "$"  # an id or a SKU
 
 
+KIND_MARKS = (Mark.CATEGORY_KIND, Mark.TITLE_KIND)
 NAME_ROLES = ("brand", "artist", "author", "album")
 ROLES = ("title", *NAME_ROLES, "category", "tags", "gender", "options", "description", "ids")
 MOST_PROSE = 1_000  # characters of a description that are indexed
@@ -37,6 +48,7 @@ _ASIDE = re.compile(r" [-\u2013\u2014|] .*|[(\[].*")
 _LIST = re.compile(r"[,;:/&+]| and ", re.IGNORECASE)
 _PURPOSE = re.compile(r" (?:for|with|fits) ", re.IGNORECASE)
 _PACKED = re.compile(r"\b\w+ of \d+\b", re.IGNORECASE)  # "Case of 24"
+_MODEL_NUMBER = re.compile(r"\b[A-Z]{1,6}-[A-Z]*\d[A-Z\d]*")  # people type "MDR-ZX100" with no hyphen too
 _LACKING = word_set("no non without zero")
 _AMOUNTS = word_set(
     "pack set pair count ct pc pcs piece oz fl ml kg g lb lbs cm mm ft inch ounce pound gram gb tb xl x"
@@ -84,6 +96,7 @@ def _words(text: str) -> list[str]:
 
 
 def _title_terms(title: str) -> Iterator[str]:
+    yield from (stem(number.replace("-", "")) for number in _MODEL_NUMBER.findall(title))
     plain = _ASIDE.sub("", title)
     if whole := phrase(stems(plain)):
         yield Mark.TITLE + whole

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from dmsg.inference.prompt.sentence import Sentence
+from dmsg.inference.prompt.sentence import LOOK_BACK, Sentence
 
 ABOUT = 0.25  # "around $40" reaches this share to each side
 
@@ -90,9 +90,10 @@ _SEVERAL = re.compile(
 )
 
 _YEAR = r"(?:1[89]|20)\d\d"
+_CENTURY = r"(?:1\d|2[01])(?:th|st)[- ]century"
 _PERIOD = (
     r"(?:(?:the )?(?:(?:early|mid|late)[- ])?(?:['\u2019]?"
-    rf"(?:1[89]|20)?\d0['\u2019]?s|{'|'.join(_DECADES)})|{_YEAR})"
+    rf"(?:1[89]|20)?\d0['\u2019]?s|{'|'.join(_DECADES)})|(?:the )?{_CENTURY}|{_YEAR})"
 )
 _WHEN = re.compile(
     r"(?<![\w$€£])(?:(?P<negated>not|nothing|no|except) )?(?:"
@@ -105,6 +106,7 @@ _WHEN = re.compile(
     re.IGNORECASE,
 )
 _AN_AGE = re.compile(r"\b(?:my|his|her|their|your) $", re.IGNORECASE)
+_PRICE_CUE = re.compile(rf"\b(?:{_LESS}|{_MORE}|max|budget(?: of| is)?) $", re.IGNORECASE)
 _THIRDS = {"early": (0, 4), "mid": (3, 6), "late": (5, 9)}
 
 
@@ -114,20 +116,20 @@ def find_amounts(sentence: Sentence, *, years: bool) -> Iterator[Amount]:
     if not _HAS_NUMBER.search(prompt):
         return
     for match in _WHEN.finditer(prompt) if years else ():
-        is_money = _HAS_CURRENCY.match(prompt[match.end() :].lstrip()) or _is_price_cue(
-            prompt[: match.start()]
-        )
-        if sentence.is_free(*match.span()) and not is_money and not _AN_AGE.search(prompt, 0, match.start()):
+        if sentence.is_free(*match.span()) and _is_a_date(sentence, match):
             yield _years(match)
     for match in _PRICE.finditer(prompt):
         if sentence.is_free(*match.span()) and (amount := _price(match)):
             yield amount
 
 
-def _is_price_cue(before: str) -> bool:
-    return (
-        re.search(rf"\b(?:{_LESS}|{_MORE}|max|budget(?: of| is)?) $", before[-30:], re.IGNORECASE) is not None
-    )
+def _is_a_date(sentence: Sentence, match: re.Match[str]) -> bool:
+    before, after = sentence.prompt[: match.start()][-LOOK_BACK:], sentence.prompt[match.end() :]
+    if _HAS_CURRENCY.match(after.lstrip()) or _PRICE_CUE.search(before) or _AN_AGE.search(before):
+        return False
+    # An "80s wig" and a "2024 diary" say so in their titles, whenever they were made.
+    words = sentence.within(*match.span())
+    return sentence.lexicon.holds_works or len(words) > 1 or not sentence.lexicon.count(words[0].stem)
 
 
 def _price(match: re.Match[str]) -> Amount | None:
@@ -198,6 +200,9 @@ def _period(text: str) -> tuple[int, int]:
     if text.isdigit():
         return int(text), int(text)
     digits = re.search(r"\d+", text)
+    if digits and ("century" in text or digits[0] == "1800"):
+        start = 100 * (int(digits[0]) - 1) if "century" in text else 1800
+        return start, start + 99
     start = int(digits[0]) if digits else _DECADES[re.split("[- ]", text)[-1]]
     if start < 100:
         start += 2000 if start <= 20 else 1900

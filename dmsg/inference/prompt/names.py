@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from dmsg.inference.prompt.sentence import Sentence, Word, typed
+from dmsg.inference.prompt.sentence import LOOK_BACK, Sentence, Word, typed
 from dmsg.inference.prompt.vocabulary import ASKING, MEDIA
 from dmsg_catalog.words.english import ARTICLES, RARE, UNSAID, fold, frequency, phrase, word_set
 from dmsg_catalog.words.lexicon import Lexicon
@@ -25,7 +25,7 @@ _LIKE = re.compile(
     re.IGNORECASE,
 )
 _FITS = re.compile(r"\b(?:for|with|fits?|my|our)\s+(?:the |an? )?$", re.IGNORECASE)
-_AMOUNT_BEFORE, _LOOK_BACK = re.compile(r"[$€£¥₹]"), 40
+_AMOUNT_BEFORE = re.compile(r"[$€£¥₹]")
 _INTRODUCING = word_set("some more from add play love like hear")
 _BEFORE_LIKENED = word_set("like to of by the liked loved enjoyed")
 
@@ -111,6 +111,8 @@ def _is_meant(sentence: Sentence, term: str, words: list[Word], first: int, last
     if all(word.empty for word in span) and not capitals:
         return False
     alone = (before is None or before.empty) and (after is None or after.empty)
+    if is_title and lexicon.holds_works and last - first + 1 == len(words) and span[0].stem.isdigit():
+        return True  # "1984"
     if is_title:
         return _is_title(lexicon, span, before, after, alone=alone, capitals=capitals)
     holders = len(lexicon.with_all(word.stem for word in span if word.stem not in UNSAID))
@@ -145,7 +147,7 @@ def _is_title(
     if span[-1].stem in MEDIA or tail in MEDIA or lead in ("for", "my", "a", "an"):
         return False
     said = sum(not word.empty for word in span)
-    return alone and (capitals or said > 2 or (said > 1 and lead in ASKING))
+    return alone and (capitals or said > 2 or len(span) > 3 or (said > 1 and lead in ASKING))
 
 
 def _with_likeness(sentence: Sentence, names: list[Name]) -> list[Name]:
@@ -153,7 +155,7 @@ def _with_likeness(sentence: Sentence, names: list[Name]) -> list[Name]:
     marked: list[Name] = []
     for name in sorted(names, key=lambda name: name.words[0].start):
         start = name.words[0].start
-        before = sentence.prompt[max(start - _LOOK_BACK, 0) : start]
+        before = sentence.prompt[max(start - LOOK_BACK, 0) : start]
         like = _LIKE.search(before)
         between = sentence.prompt[marked[-1].words[-1].end : start].strip(" ,") if marked else None
         if (like and not like["wish"]) or (between in ("", "and", "or", "by") and marked[-1].role == "like"):
@@ -173,7 +175,7 @@ def likened(sentence: Sentence) -> list[Word]:
     words = sentence.words[:MOST_WORDS]
     for at, word in enumerate(words):
         if at and not word.empty and word.use == "plain" and words[at - 1].stem in _BEFORE_LIKENED:
-            like = _LIKE.search(sentence.prompt[max(word.start - _LOOK_BACK, 0) : word.start])
+            like = _LIKE.search(sentence.prompt[max(word.start - LOOK_BACK, 0) : word.start])
             if like and not like["wish"]:
                 run = [word]
                 for later in words[at + 1 :]:

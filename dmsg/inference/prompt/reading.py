@@ -3,14 +3,13 @@
 import math
 import re
 from dataclasses import dataclass, field
-from itertools import takewhile
 
 from dmsg.inference.prompt.amounts import Amount, find_amounts
 from dmsg.inference.prompt.names import Name, find_names, likened
 from dmsg.inference.prompt.negation import find_negations
 from dmsg.inference.prompt.sentence import Sentence, Word, typed
 from dmsg.inference.prompt.subject import Subject, find_subject
-from dmsg.inference.prompt.vocabulary import AFTER_FOR, DIETS, WHOM
+from dmsg.inference.prompt.vocabulary import AFTER_FOR, DIETS, FAMILIES, PLANT_MILKS, WHOM
 from dmsg.inference.request import Understood
 from dmsg_catalog.words.english import Audience
 from dmsg_catalog.words.lexicon import Lexicon
@@ -20,7 +19,7 @@ MOST_UNWANTED = 16
 OLDEST_CHILD = 12
 
 _AGE = re.compile(r"\bfor (?:an?|my|our) (\d\d?)[- ](?:years?|yrs?)[- ]old\b", re.IGNORECASE)
-_OF_AGE = ("year", "old")
+_OF_AGE = re.compile(r"\d+|year|old")
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,7 @@ class Unwanted:
     text: str
     terms: list[str]  # an item that holds them all is ruled out
     named: bool = False  # a name rules out its own items, and nothing that is merely like them
+    cleared_by: frozenset[str] = frozenset()  # words that show an item to be free of it
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,10 @@ def _unwanted(sentence: Sentence, words: list[Word], names: list[Name]) -> Unwan
     terms = [word.stem for word in words if word.use == "plain" and not word.empty]
     for name in named:  # a title rules out its sequels too
         terms += [word.stem for word in name.words] if name.role == "title" else [name.term]
-    return Unwanted(text, terms, bool(named))
+    # Only one who asks for "dairy-free milk" means almond milk by it. Chocolate may have both.
+    asks_for_dairy = any(word.stem in FAMILIES["dairy"] and word not in words for word in sentence.words)
+    instead = PLANT_MILKS if terms in (["dairy"], ["lactose"]) and asks_for_dairy else frozenset[str]()
+    return Unwanted(text, terms, bool(named), instead)
 
 
 def _audience(sentence: Sentence) -> list[Limit]:
@@ -133,12 +136,8 @@ def _audience(sentence: Sentence) -> list[Limit]:
     for at, word in enumerate(sentence.words):
         if word.stem not in WHOM or word.use != "plain" or word.quoted:
             continue
-        near = takewhile(
-            lambda earlier: earlier.use == "plain", reversed(sentence.words[max(at - 5, 0) : at])
-        )
-        before = [earlier for earlier in near if not earlier.stem.isdigit() and earlier.stem not in _OF_AGE][
-            :3
-        ]
+        before = sentence.words[max(at - 6, 0) : at]
+        before = [each for each in before if each.use == "plain" and not _OF_AGE.fullmatch(each.stem)][-3:]
         lead = next((earlier for earlier in before if earlier.stem == "for"), None)
         possessive = word.stem == "her" and any(not later.empty for later in sentence.words[at + 1 : at + 2])
         if (lead or word.stem not in AFTER_FOR or word.stem == "she") and not possessive:

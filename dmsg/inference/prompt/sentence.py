@@ -11,6 +11,7 @@ from dmsg_catalog.words.lexicon import Lexicon
 from dmsg_catalog.words.terms import Mark
 
 MOST_CORRECTIONS = 8
+LOOK_BACK = 40  # characters before a word in which a cue may stand
 LEAST_LETTERS = 4  # a shorter word is a slip away from too many others
 
 _QUOTED = re.compile(r'["\u201c][^"\u201c\u201d]+["\u201d]')

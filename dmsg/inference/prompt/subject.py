@@ -11,10 +11,12 @@ from dmsg.inference.prompt.vocabulary import (
     CHAT,
     CHEAP,
     CONTAINERS,
+    DEPARTMENTS,
     KITS,
     MEDIA,
     OWNERS,
     PACKAGING,
+    RELATIVES,
     VAGUE,
     WHOM,
 )
@@ -40,26 +42,38 @@ class Subject:
 
 def find_subject(sentence: Sentence) -> Subject:
     _join_compounds(sentence)
+    works = sentence.lexicon.holds_works
     clauses = list(_clauses(sentence.words))
-    kept = [words for clause in clauses if (words := _trimmed(clause, sentence.lexicon.holds_works))]
+    kept = [words for clause in clauses if (words := _trimmed(clause, works))]
     text = ", ".join(map(typed, kept))
     said = [word for words in kept for word in words if not word.empty]
     phrases = [phrase for clause in clauses for phrase in _noun_phrases(clause)]
     phrases = [phrase for phrase in phrases if not _is_activity(sentence, phrase[-1])]
-    kit = not sentence.lexicon.holds_works and _wants_several(sentence.words, phrases)
+    department = bool(phrases) and all(word.stem in DEPARTMENTS or word.stem in WHOM for word in said)
+    kit = not (works or department) and _wants_several(sentence.words, phrases)
     purpose = ""
     if kit:
         rest = [word for word in said if word.stem not in PACKAGING or word.use == "name"]
         if len(rest) < len(said) and any(word.stem not in WHOM for word in rest):
             said, purpose = rest, " ".join(word.text for word in rest)
+    if not works:  # a necklace for a wife need not say "wife", though a mug for a dad may
+        said = [word for word in said if word.stem not in RELATIVES or sentence.lexicon.count(word.stem)]
     terms = list(dict.fromkeys(word.stem for word in said))
     proper = any(sentence.has_capital(word) or frequency(fold(word.text)) < RARE for word in said)
     mood = any(word.stem in ("for", "while", "when", "about") for word in sentence.words)
-    medium = sentence.lexicon.holds_works and any(word.stem in MEDIA for word in sentence.words)
+    medium = works and any(word.stem in MEDIA for word in sentence.words)
     cheap = not CHEAP.isdisjoint(terms)
     terms = [term for term in terms if term not in CHEAP][:MOST_TERMS]
     return Subject(
-        text or _symbols(sentence), purpose, terms, phrases[:MOST_TERMS], kit, proper, mood, medium, cheap
+        text if terms else _symbols(sentence),
+        purpose,
+        terms,
+        phrases[:MOST_TERMS],
+        kit,
+        proper,
+        mood,
+        medium,
+        cheap,
     )
 
 

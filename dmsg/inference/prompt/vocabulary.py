@@ -1,5 +1,7 @@
 """The English that prompts are read with."""
 
+from itertools import permutations
+
 from dmsg_catalog.words.english import ARTICLES, AUDIENCES, LINKS, Audience, word_set
 
 # After one of these, the prompt starts over: "for my bike I need a lock".
@@ -40,7 +42,8 @@ EMPTY = (
 THINGS_TOO = word_set("watch can throw bit")
 FOLLOWS_A_VERB = ARTICLES | word_set("i you we it me my be of more less have get do use wear")
 MEDIA = word_set(
-    "song track tune music playlist mix album artist band singer hit film movie flick book novel read title"
+    """song track tune music playlist mix album artist band singer hit film movie flick book novel read title
+    series trilogy saga"""
 )
 CONTAINERS = word_set("pair set pack box bottle bag jar can tin bunch piece cup roll range variety")
 # These ask for several kinds of thing, and say nothing of which.
@@ -68,12 +71,16 @@ ADJECTIVES = word_set(
 OTHER_USERS = word_set("dog puppy cat kitten pet horse bird aquarium car motor motorbike motorcycle boat")
 BUILDING = word_set("build building assemble assembling")
 CHEAP = word_set("cheap cheaper cheapest affordable inexpensive bargain")
+# Alone, these ask for a department. With a purpose, as in "camera accessories", they ask for a kit.
+DEPARTMENTS = word_set("clothes clothing apparel accessories parts")
+_CONTRARY = "front rear, wired wireless, left right, indoor outdoor, sweetened unsweetened, summer winter"
+OPPOSITES = {one: other for pair in _CONTRARY.split(",") for one, other in permutations(word_set(pair))}
 _SAME = """bike bicycle, trouser pant, jumper sweater pullover, trainer sneaker, tee tshirt, crisp chip,
     biscuit cookie, sweets candy, nappy diaper, torch flashlight, sofa couch, tv television,
     fridge refrigerator, handbag purse, rucksack backpack, mudguard fender, pram stroller pushchair, cot crib,
     duvet comforter, aubergine eggplant, courgette zucchini, prawn shrimp, coriander cilantro, spanner wrench,
     tap faucet, phone smartphone cellphone, earphone earbud, swimsuit swimwear, perfume fragrance, rug carpet,
-    cushion pillow, waistcoat vest, dummy pacifier, hoover vacuum"""
+    cushion pillow, waistcoat vest, dummy pacifier, hoover vacuum, clothes clothing apparel"""
 # Other names for one kind of thing, most of them British and American.
 SYNONYMS = {word: sorted(group) for group in map(word_set, _SAME.split(",")) for word in group}
 
@@ -82,8 +89,9 @@ PEOPLE: dict[Audience, frozenset[str]] = {
     "women": word_set("her she mum mom mother wife girlfriend sister grandma grandmother aunt bride"),
     "children": word_set("grandson granddaughter grandchild preschooler newborn"),
 }
+RELATIVES = frozenset[str]().union(*PEOPLE.values())
 # These mean an audience only after "for": "baby spinach" and "Junior Mints" are for anyone.
-AFTER_FOR = word_set("baby junior youth") | PEOPLE["men"] | PEOPLE["women"] | PEOPLE["children"]
+AFTER_FOR = word_set("baby junior youth") | RELATIVES
 WHOM = {word: name for table in (AUDIENCES, PEOPLE) for name, words in table.items() for word in words}
 
 _NUTS = """nut almond peanut cashew walnut pecan hazelnut pistachio macadamia chestnut praline marzipan
@@ -132,6 +140,7 @@ CLEARED_BY = {
     "caffeine": word_set("decaf"),
     "sugar": word_set("unsweetened sugarless"),
 }
+PLANT_MILKS = word_set("almond soy soya oat coconut rice cashew hemp")
 DIETS = {
     "vegetarian": ("meat", "seafood"),
     "meatless": ("meat",),

@@ -6,13 +6,13 @@ and no others meet a request for one. Each function gives None where the words s
 
 import numpy as np
 
-from dmsg.inference.prompt.vocabulary import ADJECTIVES, DIETS
+from dmsg.inference.prompt.vocabulary import ADJECTIVES, DIETS, OPPOSITES
 from dmsg.inference.search.matches import Matches
 from dmsg.inference.search.query import SERIES
 from dmsg_catalog.space import Mask
 from dmsg_catalog.words.english import COLOURS
 from dmsg_catalog.words.lexicon import Lexicon
-from dmsg_catalog.words.terms import Mark
+from dmsg_catalog.words.terms import KIND_MARKS, Mark
 
 SAME_KIND = 0.1  # how far below the mean cosine of sure helmets a possible one may lie
 SAME_DETAIL = 0.07  # and below that of the green teas, one that does not say "green"
@@ -60,7 +60,7 @@ def products_asked_for(found: Matches) -> Mask | None:
     for names in query.nouns:
         if not any(map(lexicon.is_kind, names)):
             continue
-        sure = found.has_any(mark + noun for mark in (Mark.CATEGORY_KIND, Mark.TITLE_KIND) for noun in names)
+        sure = found.has_any(mark + noun for mark in KIND_MARKS for noun in names)
         if sure.any() and not any(lexicon.count(Mark.CATEGORY_KIND + noun) for noun in names):
             shelved, named = found.in_labels(SYNONYM_LABEL), found.has_any(names)  # titles are no sure guide
             margin = SAME_KIND * (1 + (np.count_nonzero(sure) < PLENTY) * (shelved & named))
@@ -106,6 +106,8 @@ def with_details(found: Matches, passing: Mask) -> Mask:
             passing = holders
         elif count and term in query.details and _tells_apart(found.lexicon, term):
             passing = passing & (found.mentions(term) | found.near(holders, SAME_DETAIL))
+        if count and term in OPPOSITES:
+            passing = passing & (holders | ~found.has(OPPOSITES[term]))
     return passing
 
 

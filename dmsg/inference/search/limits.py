@@ -105,7 +105,7 @@ def _rule_out(model: Model, lexicon: Lexicon, thing: Unwanted, limited: Limited)
         return
     word = thing.terms[0] if len(thing.terms) == 1 else None
     if word in FAMILIES:
-        _rule_out_family(lexicon, word, limited)
+        _rule_out_family(lexicon, word, thing.cleared_by, limited)
         return
     rows = lexicon.with_all(thing.terms, most=None)
     if word is not None and not thing.named:
@@ -128,14 +128,14 @@ def _rule_out(model: Model, lexicon: Lexicon, thing: Unwanted, limited: Limited)
             limited.bar(*(lexicon.rows(term) for term, cosine, _ in labels if cosine >= SAME_LABEL))
 
 
-def _rule_out_family(lexicon: Lexicon, word: str, limited: Limited) -> None:
+def _rule_out_family(lexicon: Lexicon, word: str, cleared_by: frozenset[str], limited: Limited) -> None:
     """Items that name any of the family, unless they say that they are free of it."""
     family = FAMILIES[word]
     free = [Mark.LACKS + name for name, members in FAMILIES.items() if members == family]
     free += CLEARED_BY.get(word, ())
     limited.lacking += free
     named = (lexicon.rows(mark + member) for member in family for mark in ("", Mark.PROSE))
-    limited.bar(*named, unless=list(map(lexicon.rows, free)))
+    limited.bar(*named, unless=list(map(lexicon.rows, [*free, *cleared_by])))
 
 
 def _options_with(lexicon: Lexicon, word: str) -> list[Condition]:

@@ -15,10 +15,13 @@ HELD = 0.6  # the part of a word's worth that BM25 does not scale
 
 
 class Matches:
-    def __init__(self, lexicon: Lexicon, query: Query, rows: Rows, texts: Floats) -> None:
-        """`texts` holds the rows' text vectors."""
+    def __init__(
+        self, lexicon: Lexicon, query: Query, rows: Rows, texts: Floats, unwanted: list[Floats]
+    ) -> None:
+        """`texts` holds the rows' text vectors, and `unwanted` those of what the prompt rules out."""
         self.lexicon, self.query, self.rows = lexicon, query, rows
         self.cosines: Floats = texts @ query.vector
+        self.aversion = (texts @ np.transpose(unwanted)).max(axis=1) if unwanted else None
         self.nobody = np.zeros(len(rows), np.bool_)
         self._postings = rows.astype(np.int32)
         self._held: dict[str, Mask] = {}

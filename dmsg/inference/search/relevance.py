@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dmsg.inference.prompt.vocabulary import DEPARTMENTS
 from dmsg.inference.search.kinds import products_asked_for, with_details, works_asked_for
 from dmsg.inference.search.matches import Matches
 from dmsg.inference.search.topic import is_on_topic
@@ -12,7 +13,8 @@ from dmsg_catalog.space import Floats, Mask
 from dmsg_catalog.words.terms import Mark
 
 # Relevance is the cosine to the prompt, plus these weights times scores that run from 0 to 1.
-WORDS, LABEL, KIND, CATEGORY, CHEAP, PICK = 0.2, 0.35, 0.08, 0.15, 0.25, 1.0
+WORDS, DETAILS, LABEL, KIND, CATEGORY, CHEAP, PICK = 0.2, 0.1, 0.35, 0.08, 0.15, 0.25, 1.0
+AVERSION = 0.4  # less this times the cosine to what is not wanted
 # How far below the best relevance an item suits: with the catalog's words to go by, without, and in a kit.
 REACH_SURE, REACH, REACH_KIT = 0.35, 0.2, 0.3
 # Without them, it must also have this share of the best's lead over what any item may get by chance.
@@ -21,6 +23,7 @@ CHANCE_PER_TENFOLD, MOST_CHANCE = 0.09, 0.3
 TIE = 0.05  # so near to the best, an item always suits
 # The best is that of the item this far down the catalog. In a large one, a few match anything by chance.
 BEST_SHARE, MOST_SKIPPED = 0.001, 7
+NAMES_A_CATEGORY = 0.5  # a cosine
 VOTE = 0.07  # an item this much less relevant has 1/e as much say in which category is meant
 ONE_CATEGORY, SEVERAL = 0.6, 3  # with this share of the vote, and so many items, it is the kind asked for
 
@@ -37,6 +40,8 @@ def judge(found: Matches, least: float | None = None) -> Judged:
     """A refill is held to the `least` of the first shortlist."""
     query, works = found.query, found.lexicon.holds_works
     relevance = found.cosines + WORDS * found.word_scores + LABEL * found.label_scores
+    if found.aversion is not None and len(relevance):
+        relevance -= AVERSION * (found.aversion - found.aversion.mean())
     if query.cheap and len(relevance):
         relevance += CHEAP * _cheapness(found)
     if query.open or not len(relevance):
@@ -45,6 +50,8 @@ def judge(found: Matches, least: float | None = None) -> Judged:
     passing = works_asked_for(found) if works else products_asked_for(found)
     if passing is not None and not works:
         relevance += KIND * found.has_any(Mark.TITLE_KIND + noun for names in query.nouns for noun in names)
+        if query.details:
+            relevance += DETAILS * found.with_all
     picked, theirs = _named(found)
     if theirs is not None:
         relevance += WORDS * theirs
@@ -63,13 +70,23 @@ def judge(found: Matches, least: float | None = None) -> Judged:
     votes = None
     if not (query.kit or works or query.makers or len(query.nouns) > 1):
         votes = _category_votes(found, relevance if passing is None else relevance - ~passing)
-        relevance += CATEGORY * votes / max(votes.max(), ONE_CATEGORY / 2)
+        weight = CATEGORY / 3 if query.details else CATEGORY  # a detail may pick out a minority
+        relevance += weight * votes / max(votes.max(), ONE_CATEGORY / 2)
     if least is None:
         least = -np.inf if works and theirs is not None else _least(found, relevance, passing, picked)
     suitable = relevance >= least if passing is None else passing & (relevance >= least)
     if votes is not None and not focused:
-        focused = bool(np.count_nonzero(suitable & (votes >= ONE_CATEGORY)) >= SEVERAL)
+        one_category = np.count_nonzero(suitable & (votes >= ONE_CATEGORY)) >= SEVERAL
+        focused = bool(one_category) or _is_a_thing(found, suitable)
     return Judged(relevance + PICK * picked, suitable | picked, focused, least)
+
+
+def _is_a_thing(found: Matches, suitable: Mask) -> bool:
+    """Whether the prompt's noun is another word for something in the catalog, rather than an occasion."""
+    nouns = [noun for names in found.query.nouns for noun in names]
+    if nouns and (found.query.nearest_label >= NAMES_A_CATEGORY or not DEPARTMENTS.isdisjoint(nouns)):
+        return True
+    return any(np.count_nonzero(suitable & found.mentions(noun)) >= SEVERAL for noun in nouns)
 
 
 def _named(found: Matches) -> tuple[Mask, Mask | None]:

@@ -14,7 +14,7 @@ from dmsg_catalog.rounding.eligible import Eligible
 from dmsg_catalog.space import Floats, KeyLayout, Mask, Rows
 from dmsg_catalog.words.index import Postings
 from dmsg_catalog.words.lexicon import Lexicon
-from dmsg_catalog.words.terms import Mark
+from dmsg_catalog.words.terms import KIND_MARKS, Mark
 
 BY_MEANING, BY_WORDS = 96, 48  # candidates, or more for a long slate
 PER_SLOT = 2
@@ -60,7 +60,7 @@ def make_shortlist(
         if unwanted:
             kept = ~rules_out(keys)
             rows, keys = rows[kept], keys[kept]
-        return rows, keys, judge(Matches(lexicon, query, rows, keys[:, layout.text]), least)
+        return rows, keys, judge(Matches(lexicon, query, rows, keys[:, layout.text], unwanted), least)
 
     def more(allowed: Eligible, count: int, any_item: bool) -> Rows:
         rows, _, judged = search(allowed, count, first.least)
@@ -106,7 +106,7 @@ def _candidates(
 def _by_words(lexicon: Lexicon, query: Query, eligible: Eligible, count: int) -> Postings:
     """The eligible rows that hold the most of the query's rarer terms."""
     named = [*query.picks, *query.makers]
-    kinds = [Mark.CATEGORY_KIND + noun for names in query.nouns for noun in names]
+    kinds = [mark + noun for mark in KIND_MARKS for names in query.nouns for noun in names]
     terms = sorted(filter(lexicon.count, [*query.terms, *kinds]), key=lexicon.count)
     seeds = [*named, *(term for term in terms[:MOST_SEEDS] if lexicon.count(term) <= MOST_SCANNED)]
     if not seeds:

@@ -39,6 +39,8 @@ def is_on_topic(found: Matches, passing: Mask | None) -> bool:
     if words and with_all.any() and (found.with_all.any() or found.cosines[with_all].max() >= FLOOR_HELD):
         return True
 
+    if words and not any(word.isalpha() or lexicon.share(word) for word in words):
+        return False  # one model number looks much like another to an encoder
     count = lexicon.catalog.row_count
     served = max(SERVED, NEAREST / count)
     if any(word in OTHER_USERS and lexicon.share(word) < served for word in query.details):
