@@ -175,6 +175,10 @@ def test_what_is_asked_for(shop, prompt, phrases, kit):
     assert (subject.phrases, subject.kit) == (phrases, kit)
 
 
+def test_a_flood_of_limits_is_read_only_so_far(shop):
+    assert len(limits(shop, "under $1, no wool, " * 100)) <= 40
+
+
 PIECES = """no not without under over $ € 5 1,5 1990s 2k - , . " ' like by and or for the a Queen Doubt nuts
     free shorts Hello SH-100 total between kids İ ß 🎸 ٣ ² non watch less black 99999999999 year old n &"""
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from dmsg.inference.prompt.sentence import LOOK_BACK, Sentence
+from dmsg.inference.prompt.sentence import Sentence
 
 ABOUT = 0.25  # "around $40" reaches this share to each side
 
@@ -112,19 +112,18 @@ _THIRDS = {"early": (0, 4), "mid": (3, 6), "late": (5, 9)}
 
 def find_amounts(sentence: Sentence, *, years: bool) -> Iterator[Amount]:
     """The caller takes each one's words before it asks for the next. Years come first: "up to 1990"."""
-    prompt = sentence.prompt
-    if not _HAS_NUMBER.search(prompt):
+    if not _HAS_NUMBER.search(sentence.prompt):
         return
-    for match in _WHEN.finditer(prompt) if years else ():
+    for match in sentence.find(_WHEN) if years else ():
         if sentence.is_free(*match.span()) and _is_a_date(sentence, match):
             yield _years(match)
-    for match in _PRICE.finditer(prompt):
+    for match in sentence.find(_PRICE):
         if sentence.is_free(*match.span()) and (amount := _price(match)):
             yield amount
 
 
 def _is_a_date(sentence: Sentence, match: re.Match[str]) -> bool:
-    before, after = sentence.prompt[: match.start()][-LOOK_BACK:], sentence.prompt[match.end() :]
+    before, after = sentence.before(match.start()), sentence.prompt[match.end() :]
     if _HAS_CURRENCY.match(after.lstrip()) or _PRICE_CUE.search(before) or _AN_AGE.search(before):
         return False
     # An "80s wig" and a "2024 diary" say so in their titles, whenever they were made.

@@ -4,13 +4,14 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from dmsg.inference.prompt.sentence import LOOK_BACK, Sentence, Word, typed
+from dmsg.inference.prompt.sentence import Sentence, Word, typed
 from dmsg.inference.prompt.vocabulary import ASKING, MEDIA
 from dmsg_catalog.words.english import ARTICLES, RARE, UNSAID, fold, frequency, phrase, word_set
 from dmsg_catalog.words.lexicon import Lexicon
 from dmsg_catalog.words.terms import Mark, code_of
 
 MOST_WORDS = 64  # names are looked for this far into a prompt
+MOST_NAMES = 12
 LONGEST = 10  # words in a name
 # Of the items that hold a name's words, the share that must hold them as that name.
 SHARE, SHARE_IF_MARKED = 0.4, 0.1
@@ -47,7 +48,7 @@ class Name:
 def find_names(sentence: Sentence) -> list[Name]:
     """The longest at each place, from left to right. Their words are marked, so that no limit takes them."""
     words, found, at = sentence.words[:MOST_WORDS], _codes(sentence), 0
-    while at < len(words):
+    while at < len(words) and len(found) < MOST_NAMES:
         name = _name_at(sentence, words, at)
         at += len(name.words) if name else 1
         if name:
@@ -67,7 +68,7 @@ def _codes(sentence: Sentence) -> list[Name]:
                 found.append(Name(words, Mark.CODE + code, "code"))
                 for word in words:
                     word.use = "name"
-    return found
+    return found[:MOST_NAMES]
 
 
 def _name_at(sentence: Sentence, words: list[Word], first: int) -> Name | None:
@@ -155,7 +156,7 @@ def _with_likeness(sentence: Sentence, names: list[Name]) -> list[Name]:
     marked: list[Name] = []
     for name in sorted(names, key=lambda name: name.words[0].start):
         start = name.words[0].start
-        before = sentence.prompt[max(start - LOOK_BACK, 0) : start]
+        before = sentence.before(start)
         like = _LIKE.search(before)
         between = sentence.prompt[marked[-1].words[-1].end : start].strip(" ,") if marked else None
         if (like and not like["wish"]) or (between in ("", "and", "or", "by") and marked[-1].role == "like"):
@@ -175,7 +176,7 @@ def likened(sentence: Sentence) -> list[Word]:
     words = sentence.words[:MOST_WORDS]
     for at, word in enumerate(words):
         if at and not word.empty and word.use == "plain" and words[at - 1].stem in _BEFORE_LIKENED:
-            like = _LIKE.search(sentence.prompt[max(word.start - LOOK_BACK, 0) : word.start])
+            like = _LIKE.search(sentence.before(word.start))
             if like and not like["wish"]:
                 run = [word]
                 for later in words[at + 1 :]:

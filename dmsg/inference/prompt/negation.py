@@ -64,10 +64,10 @@ class Negation:
 def find_negations(sentence: Sentence) -> Iterator[Negation]:
     """The caller takes each one's words before it asks for the next."""
     prompt = sentence.prompt
-    for match in _CUE.finditer(prompt):
-        if not sentence.is_free(*match.span()) or _NOT_AFTER.search(prompt, 0, match.start()):
+    for match in sentence.find(_CUE):
+        if not sentence.is_free(*match.span()) or _NOT_AFTER.search(sentence.before(match.start())):
             continue
-        rest = [word for word in sentence.words if word.start >= match.end()]
+        rest = sentence.within(match.end(), len(prompt))
         if (
             not rest
             or rest[0].pause
@@ -83,7 +83,7 @@ def find_negations(sentence: Sentence) -> Iterator[Negation]:
             things[-1].pop()
         if things:
             yield Negation(match.start(), things[-1][-1].end, things)
-    for match in _TRAILING_CUE.finditer(prompt):
+    for match in sentence.find(_TRAILING_CUE):
         word = sentence.within(*match.span("thing"))[-1]
         if not sentence.is_free(*match.span()) or word.empty:
             continue

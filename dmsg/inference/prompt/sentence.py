@@ -1,8 +1,11 @@
 """A prompt as a row of words, which each stage of reading marks as it accounts for them."""
 
 import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import islice, zip_longest
+from operator import attrgetter
 from typing import Literal
 
 from dmsg.inference.prompt.vocabulary import EMPTY, FOLLOWS_A_VERB, MEDIA, THINGS_TOO
@@ -11,9 +14,11 @@ from dmsg_catalog.words.lexicon import Lexicon
 from dmsg_catalog.words.terms import Mark
 
 MOST_CORRECTIONS = 8
+MOST_MATCHES = 24  # of one pattern, so that no prompt is slow to read
 LOOK_BACK = 40  # characters before a word in which a cue may stand
 LEAST_LETTERS = 4  # a shorter word is a slip away from too many others
 
+_START, _END = attrgetter("start"), attrgetter("end")
 _QUOTED = re.compile(r'["\u201c][^"\u201c\u201d]+["\u201d]')
 _STOPS = frozenset(".!?\n")
 _PAUSE = re.compile(r"[,;!?()\n]|[.:]\s|\s[-\u2013\u2014]+\s")
@@ -41,7 +46,7 @@ class Sentence:
     def __init__(self, prompt: str, lexicon: Lexicon) -> None:
         self.prompt, self.lexicon = prompt, lexicon
         self.words: list[Word] = []
-        quotes, last = [match.span() for match in _QUOTED.finditer(prompt)], 0
+        quotes, last = [match.span() for match in self.find(_QUOTED)], 0
         for match in WORD.finditer(prompt):
             (start, end), stemmed = match.span(), stem(match[0])
             gap, last = prompt[last:start], end
@@ -62,7 +67,14 @@ class Sentence:
         return word.text[0].isupper() and word.stem != "i" and not (starts or self.shouts)
 
     def within(self, start: int, end: int) -> list[Word]:
-        return [word for word in self.words if word.end > start and word.start < end]
+        first = bisect_right(self.words, start, key=_END)
+        return self.words[first : bisect_left(self.words, end, first, key=_START)]
+
+    def before(self, start: int) -> str:
+        return self.prompt[max(start - LOOK_BACK, 0) : start]
+
+    def find(self, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
+        return islice(pattern.finditer(self.prompt), MOST_MATCHES)
 
     def is_free(self, start: int, end: int) -> bool:
         """Whether no name, quotation or earlier limit holds any of these characters."""
