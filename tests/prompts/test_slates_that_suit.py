@@ -20,6 +20,7 @@ def ids(slate):
         ("shop", "shorts, but not Fellside", "SH-100 SH-103"),
         ("shop", "anything by Under Armour?", "SH-100 lg"),
         ("shop", "marlin jackets", "j1 j2"),
+        ("shop", "do you have SH-101 or sh103?", "SH-101 SH-103"),
         ("shop", "a tent", "t1 t2"),
         ("shop", "a watch", "w1 w2"),
         ("shop", "trainers", "sn"),
@@ -138,6 +139,17 @@ def test_words_follow_edits(model, tmp_path):
     loaded = dmsg.DMSG(model, store.open(model.space))
     assert ids(loaded.generate("anything from quilon")) == {"a", "c"}
     assert ids(loaded.generate("a lamp, not Quillon")) == {"b"}
+
+
+def test_a_brand_in_titles_alone_is_found_and_a_shops_own_slip_is_mended(opened):
+    titles = [f"Zorvik Bracelet {size}" for size in range(11)] + [
+        "Charm by Zorvik",
+        "Zorvik",
+        "Pearl Braclet",
+    ]
+    loaded = opened("id,title\n" + "".join(f"i{row},{title}\n" for row, title in enumerate(titles)))
+    assert len(loaded.generate("zorvik", size=20).items) == 13
+    assert [each.value for each in loaded.generate("braclet").understood] == ["bracelet"]
 
 
 def test_caps_and_a_budget_count_in_a_requests_cost(model):

@@ -91,7 +91,7 @@ class Lexicon:
         return rows
 
     def nearest_spelling(self, word: str) -> str | None:
-        """The catalog's word that the fewest slips would turn into this one; of equals, the commonest."""
+        """The other word that the fewest slips would turn into this one; of equals, the commonest."""
         slips = 2 if len(word) >= TWO_SLIPS else 1
         lengths = sorted(range(len(word) - slips, len(word) + slips + 1), reverse=True)
         # People seldom get the first letter wrong, and then the ending is right.
@@ -102,8 +102,11 @@ class Lexicon:
                 for length in lengths
                 for known in shelves(index).get((length, end), ())
             ]
-            if found := process.extractOne(word, words, scorer=OSA.distance, score_cutoff=allowed):
-                return found[0]
+            for found, _, _ in process.extract(
+                word, words, scorer=OSA.distance, score_cutoff=allowed, limit=3
+            ):
+                if found != word:
+                    return found
         return None
 
 

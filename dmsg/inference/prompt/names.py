@@ -6,7 +6,7 @@ from typing import Literal
 
 from dmsg.inference.prompt.sentence import Sentence, Word, typed
 from dmsg.inference.prompt.vocabulary import ASKING, MEDIA
-from dmsg_catalog.words.english import ARTICLES, RARE, UNSAID, fold, frequency, phrase, word_set
+from dmsg_catalog.words.english import ARTICLES, LINKS, RARE, UNSAID, fold, frequency, phrase, word_set
 from dmsg_catalog.words.lexicon import Lexicon
 from dmsg_catalog.words.terms import Mark, code_of
 
@@ -126,7 +126,8 @@ def _is_meant(sentence: Sentence, term: str, words: list[Word], first: int, last
         return share >= SHARE and (rare or (capitals and alone))
     if rare or (capitals and alone):
         return share >= SHARE_IF_MARKED
-    introduced = lexicon.holds_works and before is not None and before.stem in _INTRODUCING
+    a_band = words[first].stem == "the" and (before is None or before.stem not in LINKS)
+    introduced = lexicon.holds_works and (a_band or (before is not None and before.stem in _INTRODUCING))
     return (capitals or alone) and share >= (SHARE_IF_MARKED if introduced else SHARE)
 
 

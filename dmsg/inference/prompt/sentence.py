@@ -17,7 +17,10 @@ MOST_CORRECTIONS = 8
 MOST_MATCHES = 24  # of one pattern, so that no prompt is slow to read
 LOOK_BACK = 40  # characters before a word in which a cue may stand
 LEAST_LETTERS = 4  # a shorter word is a slip away from too many others
+# A word may still be a slip if so few items have it, or if it is long and this obscure in English.
+STRAY, LONG, OBSCURE, FAR_COMMONER = 2, 7, 100, 10
 
+_NAME_MARKS = (Mark.NAME, Mark.NAME_PART, Mark.TITLE)
 _START, _END = attrgetter("start"), attrgetter("end")
 _QUOTED = re.compile(r'["\u201c][^"\u201c\u201d]+["\u201d]')
 _STOPS = frozenset(".!?\n")
@@ -40,6 +43,10 @@ class Word:
 def typed(words: list[Word]) -> str:
     """Neighbouring words as the prompt has them, with any corrections."""
     return "".join(word.gap + word.text for word in words)[len(words[0].gap) :]
+
+
+def _frequency(word: Word) -> int:
+    return frequency(word.text.casefold()) or frequency(word.stem)
 
 
 class Sentence:
@@ -88,22 +95,32 @@ class Sentence:
 
     def correct_spelling(self) -> list[Word]:
         """A word in neither the catalog nor English becomes the catalog's nearest. Gives those changed."""
-        unknown = [word for word in self.words if self._is_unknown(word)]
+        doubtful = [word for word in self.words if self._is_doubtful(word)]
         changed = []
-        for word in unknown[:MOST_CORRECTIONS]:
-            if (right := self.lexicon.nearest_spelling(fold(word.text))) is not None:
+        for word in doubtful[:MOST_CORRECTIONS]:
+            right = self.lexicon.nearest_spelling(fold(word.text))
+            if right is not None and self._is_far_commoner(stem(right), word):
                 word.text, word.stem, word.empty = right, stem(right), self._is_empty(stem(right))
                 changed.append(word)
         return changed
 
-    def _is_unknown(self, word: Word) -> bool:
+    def _is_doubtful(self, word: Word) -> bool:
         if word.empty or word.quoted or len(word.text) < LEAST_LETTERS or not word.stem.isalpha():
             return False
-        if any(self.lexicon.count(mark + word.stem) for mark in ("", Mark.PROSE, Mark.LACKS)):
+        if self._holders(word.stem) > STRAY or (word.text.isupper() and not self.shouts):
             return False
-        return not (
-            frequency(word.text.casefold()) or frequency(word.stem) or word.text.isupper() > self.shouts
-        )
+        if self._holders(word.stem) and any(self.lexicon.count(mark + word.stem) for mark in _NAME_MARKS):
+            return False
+        return _frequency(word) < (OBSCURE if len(word.text) >= LONG else 1)
+
+    def _is_far_commoner(self, right: str, word: Word) -> bool:
+        """Shops and dictionaries hold a few slips of their own."""
+        seen = self._holders(word.stem) or bool(_frequency(word))
+        return self._holders(right) >= FAR_COMMONER * seen
+
+    def _holders(self, stemmed: str) -> int:
+        count = self.lexicon.count
+        return count(stemmed) + count(Mark.PROSE + stemmed) + count(Mark.LACKS + stemmed)
 
     @property
     def shouts(self) -> bool:

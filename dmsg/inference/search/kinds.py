@@ -10,7 +10,7 @@ from dmsg.inference.prompt.vocabulary import ADJECTIVES, DIETS, OPPOSITES
 from dmsg.inference.search.matches import Matches
 from dmsg.inference.search.query import SERIES
 from dmsg_catalog.space import Mask
-from dmsg_catalog.words.english import COLOURS
+from dmsg_catalog.words.english import COLOURS, RARE, frequency
 from dmsg_catalog.words.lexicon import Lexicon
 from dmsg_catalog.words.terms import KIND_MARKS, Mark
 
@@ -20,6 +20,7 @@ POSSIBLE_GENRE, PLAIN_GENRE = 0.42, 0.6  # the cosines at which a prompt may mea
 SYNONYM_LABEL = 0.6  # and at which a product's category is another word for the noun
 PLENTY = 10  # items with a word of the prompt's, beside which none without it is needed
 FILED = 3  # items that say they are for children, beside which the others are not
+SELDOM = 0.2  # of the items that have a word, the share that are one
 COMMON = 0.1  # a word in this share of the items tells none apart: "bike" in a bicycle shop
 
 
@@ -58,7 +59,7 @@ def products_asked_for(found: Matches) -> Mask | None:
     lexicon, query = found.lexicon, found.query
     passing = None
     for names in query.nouns:
-        if not any(map(lexicon.is_kind, names)):
+        if not any(map(lexicon.is_kind, names)) or _is_a_brand(found, names[0]):
             continue
         sure = found.has_any(mark + noun for mark in KIND_MARKS for noun in names)
         if sure.any() and not any(lexicon.count(Mark.CATEGORY_KIND + noun) for noun in names):
@@ -81,6 +82,12 @@ def products_asked_for(found: Matches) -> Mask | None:
         if not query.proper:
             passing = passing | found.near(passing, SAME_DETAIL) | found.in_labels(SYNONYM_LABEL)
     return passing
+
+
+def _is_a_brand(found: Matches, noun: str) -> bool:
+    """A rare word that many titles have, and few end in."""
+    of_kind = max(found.lexicon.count(mark + noun) for mark in KIND_MARKS)
+    return of_kind < SELDOM * found.lexicon.count(noun) and frequency(noun) < RARE
 
 
 def _is_another_thing(found: Matches, passing: Mask) -> bool:

@@ -41,6 +41,7 @@ class Query:
     like: list[list[str]]  # the terms of each thing whose neighbours are wanted
     likened: Rows  # some of their items
     open: bool  # the prompt asks for nothing in particular, so anything eligible suits
+    codes_only: bool  # it asks for some items by their ids, and for no more
     kit: bool  # these are the subject's
     proper: bool
     mood: bool
@@ -88,6 +89,7 @@ def make_query(model: Model, lexicon: Lexicon, reading: Reading, limited: Limite
     terms = [*words, *filter(lexicon.count, limited.lacking)]
     if limited.for_children:
         terms.append(Mark.AUDIENCE + "children")
+    coded = {word.stem for name in reading.names if name.role == "code" for word in name.words}
     return Query(
         vector=vector,
         probe=probe,
@@ -102,6 +104,7 @@ def make_query(model: Model, lexicon: Lexicon, reading: Reading, limited: Limite
         like=reading.like,
         likened=likened,
         open=not (subject.text or len(likened)),
+        codes_only=bool(coded) and coded.issuperset(subject.terms),
         kit=subject.kit,
         proper=subject.proper,
         mood=subject.mood,

@@ -47,6 +47,10 @@ def judge(found: Matches, least: float | None = None) -> Judged:
     if query.open or not len(relevance):
         return Judged(relevance, ~found.nobody, False, -np.inf)
 
+    if query.codes_only:
+        picked = found.has_any(query.picks)
+        return Judged(relevance + PICK * picked, picked, True, np.inf)
+
     passing = works_asked_for(found) if works else products_asked_for(found)
     if passing is not None and not works:
         relevance += KIND * found.has_any(Mark.TITLE_KIND + noun for names in query.nouns for noun in names)
@@ -103,7 +107,7 @@ def _least(found: Matches, relevance: Floats, passing: Mask | None, picked: Mask
     query, count = found.query, found.lexicon.catalog.row_count
     others = ~(picked | found.has_any(terms[0] for terms in query.like if len(terms) == 1))
     ranked = np.sort(relevance[others if passing is None else passing & others])
-    if not len(ranked):
+    if not len(ranked) or (passing is not None and len(query.words) == 1):  # it is that thing, or it is not
         return -np.inf
     skipped = min(int(BEST_SHARE * count), MOST_SKIPPED)
     best = float(ranked[-1 - min(max(skipped, query.kit), len(ranked) - 1)])
