@@ -24,11 +24,12 @@ FORMS = {
     "With a slip": "{quality} {misspelt} for {occasion}",
     "A kit": "{quality} {occasion} kit with {thing}",
 }
+MIX = tuple(FORMS.values())
 BRANDS = 20  # the commonest of a synthetic catalog
 PRICES = (20, 200)
 
 
-def prompts(seed: int = 0, forms: Sequence[str] = tuple(FORMS.values())) -> Iterator[str]:
+def prompts(seed: int = 0, forms: Sequence[str] = MIX) -> Iterator[str]:
     """Each form in turn. No subject comes twice in 6,000 prompts, so each misses the prompt cache."""
     random = Random(seed)
     subjects = list(product(QUALITIES.split(), THINGS.split(), OCCASIONS.split()))
@@ -45,5 +46,5 @@ def prompts(seed: int = 0, forms: Sequence[str] = tuple(FORMS.values())) -> Iter
         )
 
 
-def bodies(seed: int = 0, **fields: Any) -> Iterator[bytes]:
-    return (orjson.dumps({"prompt": prompt, **fields}) for prompt in prompts(seed))
+def bodies(seed: int = 0, forms: Sequence[str] = MIX, **fields: Any) -> Iterator[bytes]:
+    return (orjson.dumps({"prompt": prompt, **fields}) for prompt in prompts(seed, forms))

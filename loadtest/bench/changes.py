@@ -37,15 +37,17 @@ def calls(stores: Mapping[int, Store]) -> Table:
 
 def _calls(store: Store, items: int) -> Iterator[tuple[str, float]]:
     """Each change is undone."""
+    things = shoppers.bodies(forms=[shoppers.FORMS["A thing"]])
     first, started = f"{id_prefix(items)}-0", time.perf_counter()
     with TemporaryDirectory(prefix="dmsg-bench-") as events, _admin(store, "--events", events) as server:
         yield "`dmsg serve`, until it is ready", time.perf_counter() - started
         call = partial(_call, server)
+        yield "The first kit", call("POST", "/slate", json={"prompt": "camera kit for travel"})
         yield "`GET /catalog`", call("GET", "/catalog")
         yield "`GET /catalog/items/{id}`", call("GET", f"/catalog/items/{first}")
 
         yield "`PUT /experiment`", call("PUT", "/experiment", json={"name": "trial", "arms": ARMS})
-        slates = closed_loop(server, shoppers.bodies(), 0.5)
+        slates = closed_loop(server, things, 0.5)
         yield "A slate in it, recorded (the median)", slates.ms(50) / 1000
         slate = server.http.post("/slate", json={"prompt": "headphones", "fill": True}).json()
         click = {"slate_id": slate["slate_id"], "item": slate["items"][0]["id"], "type": "click"}
@@ -56,7 +58,7 @@ def _calls(store: Store, items: int) -> Iterator[tuple[str, float]]:
         call("DELETE", "/model")
         edit = {"upsert": [{"id": "new", "title": "Enamel camping mug"}]}
         yield "`PATCH /catalog/items`, one item", call("PATCH", "/catalog/items", json=edit)
-        yield "A slate after it (the median)", closed_loop(server, shoppers.bodies(1), 0.5).ms(50) / 1000
+        yield "A slate after it (the median)", closed_loop(server, things, 0.5).ms(50) / 1000
         yield "`POST /catalog/rollback`", call("POST", "/catalog/rollback")
 
 

@@ -2,12 +2,17 @@
 
 import time
 from collections.abc import Callable, Iterator
+from itertools import cycle, islice
+
+import orjson
 
 from dmsg.errors import DmsgError
-from loadtest import traffic
+from dmsg.inference.runtime.cores import usable_cores
+from loadtest import shoppers, traffic
 from loadtest.server import Server
 
 WARM_UP = 0.2  # as a share of the time that is measured
+FIRST_KITS, KITS_SEED = 1_000, 99
 
 
 def closed_loop(
@@ -24,6 +29,17 @@ def closed_loop(
     if set(samples.statuses()) != {200}:
         raise DmsgError(f"a server answered {samples.statuses()}. It printed:\n{server.log()}")
     return samples
+
+
+def first_kits() -> list[str]:
+    """The model searches the catalog once for each kind of thing, so the first kits are slow."""
+    return list(islice(shoppers.prompts(KITS_SEED, [shoppers.FORMS["A kit"]]), FIRST_KITS))
+
+
+def ask_for_kits(server: Server) -> None:
+    kits, asked = (orjson.dumps({"prompt": prompt}) for prompt in cycle(first_kits())), 0
+    while asked < FIRST_KITS:
+        asked += len(closed_loop(server, kits, 0.5, 2 * usable_cores()))
 
 
 def seconds_in(action: Callable[[], object]) -> float:

@@ -15,7 +15,7 @@ from dmsg_catalog.store.versions import Store
 from loadtest import shoppers
 from loadtest.bench import changes
 from loadtest.bench.catalogs import kept_store
-from loadtest.bench.clients import closed_loop, seconds_in
+from loadtest.bench.clients import ask_for_kits, closed_loop, first_kits, seconds_in
 from loadtest.bench.report import Cell, Report, Table
 from loadtest.commands import dmsg, python
 from loadtest.server import serve
@@ -28,6 +28,7 @@ BULK = 2_000  # prompts, for each second that a kind of request is timed
 TIME_EACH = """
 import json, sys, time, dmsg
 slates, seconds = dmsg.load(store=sys.argv[1]), float(sys.argv[2])
+list(slates.generate_many(json.loads(next(sys.stdin))))
 for line in sys.stdin:
     requests, times = json.loads(line), []
     slates.generate(**requests.pop())
@@ -115,8 +116,9 @@ def flags(fields: dict[str, Any]) -> Iterator[str]:
 def _slates(store: Store, items: int, seconds: float) -> dict[str, list[Cell]]:
     named = kinds(items)
     log.info("timing %d kinds of request on %s items", len(named), f"{items:,}")
-    by_http, lengths, lines = [], [], []
+    by_http, lengths, lines = [], [], [orjson.dumps(first_kits())]
     with serve("--store", store.location) as server:
+        ask_for_kits(server)
         for seed, kind in enumerate(named.values()):
             replies: list[bytes] = []
             bodies = map(orjson.dumps, kind.requests(seed))

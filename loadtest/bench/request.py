@@ -16,7 +16,7 @@ from dmsg.errors import DmsgError
 from dmsg_service.metrics import STAGES
 from loadtest import shoppers, traffic
 from loadtest.bench.catalogs import kept_store
-from loadtest.bench.clients import closed_loop
+from loadtest.bench.clients import ask_for_kits
 from loadtest.bench.report import Cell, Report, Table
 from loadtest.resilience.rig import ITEMS
 from loadtest.server import Server, serve
@@ -37,7 +37,7 @@ def run(seconds: int) -> Report:
     requests = shoppers.bodies()
     with serve("--store", kept_store(ITEMS).location, "--device", "cpu") as server:
         log.info("profiling the service")
-        closed_loop(server, requests, 1)
+        ask_for_kits(server)
         stages = _stages(server, islice(requests, TIMED * seconds))
         cpu, held = _cpu_ms(server, requests, seconds), _gil_ms(server, requests, seconds)
     rows: list[tuple[Cell, ...]] = [

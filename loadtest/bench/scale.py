@@ -24,7 +24,7 @@ from dmsg_catalog.space import Floats
 from dmsg_catalog.store.versions import Store
 from loadtest import shoppers
 from loadtest.bench.catalogs import kept_store
-from loadtest.bench.clients import closed_loop
+from loadtest.bench.clients import ask_for_kits, closed_loop
 from loadtest.bench.report import Cell, Ratio, Report, Table
 from loadtest.resilience.rig import ITEMS, MB, peak_megabytes, starter_space
 from loadtest.server import serve
@@ -48,6 +48,8 @@ def run(items: int, seconds: float) -> Report:
     rows: list[list[Cell]] = []
     ratios = []
     with serve("--store", small.location) as base, serve("--store", large.location) as big:
+        ask_for_kits(base)
+        ask_for_kits(big)
         for seed, (name, fields) in enumerate(LOADS.items()):
             log.info("timing: %s", name)
             turns = [(server, shoppers.bodies(seed, **fields), list[float]()) for server in (base, big)]

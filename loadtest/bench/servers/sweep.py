@@ -12,7 +12,7 @@ from dmsg.api import load
 from dmsg.inference.runtime.cores import usable_cores
 from loadtest import shoppers, traffic
 from loadtest.bench.catalogs import kept_store
-from loadtest.bench.clients import closed_loop
+from loadtest.bench.clients import ask_for_kits, closed_loop
 from loadtest.bench.report import Ratio, Report, Table
 from loadtest.bench.servers import peers
 from loadtest.resilience.rig import ITEMS
@@ -41,6 +41,7 @@ class Curve:
 
 def run(seconds: float, plot: Path) -> Report:
     requests, store = shoppers.bodies(), kept_store(ITEMS)
+    things = shoppers.bodies(forms=[shoppers.FORMS["A thing"]])  # these need no warm-up
     with TemporaryDirectory(prefix="dmsg-bench-") as scratch:
         peers.write_stock(load(store=store.location, device="cpu"), stock := Path(scratch))
         with serve("--store", store.location, "--device", "cpu") as server:
@@ -52,7 +53,7 @@ def run(seconds: float, plot: Path) -> Report:
         for tuning in peers.tunings(usable_cores()):
             log.info("trying %s", tuning)
             with peers.litserve(store, stock, tuning) as server:
-                screened[tuning] = closed_loop(server, requests, seconds, 3 * usable_cores()).goodput()
+                screened[tuning] = closed_loop(server, things, seconds, 3 * usable_cores()).goodput()
         best = max(screened, key=screened.__getitem__)
         for tuning in (best, replace(best, our_graphs=True)):
             with peers.litserve(store, stock, tuning) as server:
@@ -75,6 +76,7 @@ def run(seconds: float, plot: Path) -> Report:
 
 def sweep(name: str, server: Server, requests: Iterator[bytes], seconds: float) -> Curve:
     log.info("loading %s", name)
+    ask_for_kits(server)
     saturated = closed_loop(server, requests, 2 * seconds, SATURATING * usable_cores()).goodput()
     idle = closed_loop(server, requests, 2 * seconds)
     loaded = [traffic.send(server.url, requests, seconds=seconds, rate=load * saturated) for load in LOADS]
