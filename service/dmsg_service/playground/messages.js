@@ -2,7 +2,8 @@
 
 import { $, el, hint } from "./dom.js";
 
-const sentence = (text) => text.replace(/^\p{Ll}/u, (first) => first.toUpperCase()).replace(/[^.!?]$/, "$&.");
+const sentence = (text) =>
+  text.replace(/^\p{Ll}(?=\p{L}* )/u, (first) => first.toUpperCase()).replace(/[^.!?]$/, "$&.");
 
 /** `tone` is "problem", "warning", "done" or "". */
 export const notice = (tone, heading, ...rest) =>

@@ -35,6 +35,8 @@ const wordsOf = ({ title }) =>
     .split(/[\s,]+/)
     .filter((word) => /^\p{L}[\p{L}\p{M}'-]+$/u.test(word));
 
+const isVague = (word) => /^(..|and|for|the|with|from|set|new)$/.test(word) || CSS.supports("color", word);
+
 /** [name, its items] for the names that `namesOf` gives, commonest first. */
 function commonest(items, namesOf) {
   const groups = new Map();
@@ -54,7 +56,7 @@ export async function findExamples() {
   if (catalog.sample) return FOR_SAMPLE;
   const items = await someItems();
   const isTelling = ([word, holders]) =>
-    word.length > 4 && holders.length > 2 && holders.length < items.length / 2;
+    holders.length > 2 && holders.length < items.length / 2 && !isVague(word);
   const subjects = new Map(
     [
       ...commonest(items, kindsOf),

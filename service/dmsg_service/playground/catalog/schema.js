@@ -25,7 +25,7 @@ export const ROLES = {
   regular_price: "Regular price",
   availability: "Availability",
   sku: "SKU",
-  group: "Parent product",
+  group: "Parent",
   artist: "Artist",
   author: "Author",
   album: "Album",

@@ -29,6 +29,11 @@ function picture(value) {
   return frame;
 }
 
+function line(...parts) {
+  const text = parts.filter(Boolean).join(" · ");
+  return text && el("p", { className: "hint", dir: "auto" }, text);
+}
+
 function priceTag(price, regular) {
   if (price === undefined) return null;
   const was = typeof price === "number" && regular > price && el("s", {}, money(regular));
@@ -44,13 +49,8 @@ function details(item) {
 
 export function card(item, roles) {
   const all = (...wanted) => wanted.flatMap((role) => valuesOf(item, roles, role));
-  const line = (...wanted) => {
-    const text = wanted
-      .map((role) => all(role).join(", "))
-      .filter(Boolean)
-      .join(" · ");
-    return text && el("p", { className: "hint", dir: "auto" }, text);
-  };
+  const text = (role) => all(role).join(", ");
+  const year = !item.title.includes(text("year")) && text("year");
   const kinds = [...new Set(all("category").map(leaf))].slice(0, KINDS_SHOWN);
   const href = webAddress(all("link")[0]);
   const title = href
@@ -61,8 +61,8 @@ export function card(item, roles) {
     { className: "about" },
     kinds.length > 0 && el("p", { className: "kind", dir: "auto" }, kinds.join(", ")),
     el("h3", { dir: "auto" }, title),
-    line("artist", "author", "brand", "album", "year"),
-    line("colour", "size"),
+    line(...["artist", "author", "brand", "album"].map(text), year),
+    line(text("colour"), text("size") && `Size ${text("size")}`),
     priceTag(all("price")[0], all("regular_price")[0]),
     details(item),
   );
