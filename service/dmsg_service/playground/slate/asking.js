@@ -35,6 +35,13 @@ export function update(next) {
   news.dispatchEvent(new Event("asked"));
 }
 
+/** For a question that is about to be asked: no answer to the last one may land on it. */
+export function takeUp(next) {
+  pending?.abort();
+  update(next);
+  news.dispatchEvent(new Event("sent"));
+}
+
 export function requestFor({ question: { prompt, context, seed, fill, settings }, dismissed, draw }) {
   const unlessEmpty = (list) => (list.length > 0 ? list : undefined);
   return {

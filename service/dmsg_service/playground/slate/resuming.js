@@ -6,7 +6,7 @@ import { toast } from "../messages.js";
 import { fromAddress } from "../question/address.js";
 import { readControls, writeControls } from "../question/controls.js";
 import { afresh, newSeed } from "./actions.js";
-import { ask, idsOf, isBlank, shown, state } from "./asking.js";
+import { ask, idsOf, isBlank, shown, state, takeUp } from "./asking.js";
 
 /** The item as the catalog now has it, or undefined. Another catalog may use its id for something else. */
 async function current({ id, title, ...rest }) {
@@ -18,14 +18,15 @@ async function current({ id, title, ...rest }) {
 const surviving = async (items) => (await Promise.all(items.map(current))).filter(Boolean);
 
 /** Asks again, without the items and settings that the catalog no longer has. */
-async function resume(old, settings) {
-  const started = state;
+async function resume(settings) {
+  const old = state;
   const { context } = old.question;
   const cardOf = (id) => shown?.items.find((item) => item.id === id) ?? { id };
   const [[kept], pinned, dismissed, held] = await Promise.all(
     [context ? [context] : [], old.pinned, old.dismissed, old.draw.include.map(cardOf)].map(surviving),
   );
-  if (state?.question !== started?.question) return; // the user has moved on
+  if (state.question !== old.question) return; // the user has moved on
+  if (state !== old) return resume(settings);
   const whole = held.length === old.draw.include.length;
   const draw = whole ? old.draw : { include: idsOf(pinned) };
   ask({ ...old, question: { ...old.question, context: kept, settings }, pinned, dismissed, draw });
@@ -49,13 +50,15 @@ export function resumeFromAddress(example = "") {
   if (!readControls()) writeControls({});
   const prompt = isBlank(old.question) ? example : old.question.prompt;
   $("prompt").value = prompt;
-  return resume({ ...old, question: { ...old.question, prompt } }, readControls());
+  const settings = readControls();
+  takeUp({ ...old, question: { ...old.question, prompt, settings } });
+  return resume(settings);
 }
 
 export function resumeOnNewVersion() {
   if (!readControls()) writeControls(state.question.settings);
   if (!readControls()) writeControls({});
-  return resume(state, readControls());
+  return resume(readControls());
 }
 
 /** For a catalog that the old question has nothing to do with. */
