@@ -1,5 +1,6 @@
 """`dmsg train`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,8 @@ def command(data_dir: Path, out: Path, **recipe: Any) -> None:
       dmsg train data/bundles --out runs/bundles
       dmsg train data/orders --out runs/orders
     """
+    # Read when torch loads. Threads that spin while they wait are ten times slower on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from dmsg.training.train import train
 
     report_progress()

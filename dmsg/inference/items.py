@@ -57,19 +57,18 @@ class ItemEncoder:
         latents[known] = self.known_latents[places[known]]
         popularity[known] = self.known_popularity[places[known]]
         if len(self.anchors):
-            latents[~known], popularity[~known] = self.borrowed(texts[~known])
+            latents[~known], popularity[~known] = self._borrowed(texts[~known])
         else:  # einsum, unlike BLAS, sums in the same order whatever the number of rows
             latents[~known] = np.einsum("it,tl->il", texts[~known], self.projection) + self.offset
         if supplied is not None:
             latents = np.where(np.isnan(supplied[:, :1]), latents, supplied)
         return np.concatenate([unit(latents), texts, popularity[:, None]], 1)
 
-    def borrowed(self, texts: Floats, favour: Floats | float = 0) -> tuple[Floats, Floats]:
-        """Latents and popularity. `favour` is added to each anchor's cosine."""
+    def _borrowed(self, texts: Floats) -> tuple[Floats, Floats]:
         count = min(BORROWED_FROM, len(self.anchors))
         nearest, cosines = np.empty((len(texts), count), np.int64), np.empty((len(texts), count), np.float32)
         for row, text in enumerate(texts):  # one at a time, so that no item changes another's sums
-            to_all = self.anchor_vectors @ text + favour
+            to_all = self.anchor_vectors @ text
             nearest[row] = np.argpartition(to_all, -count)[-count:]
             cosines[row] = to_all[nearest[row]]
         best = cosines.max(1)

@@ -58,7 +58,7 @@ class Model:
             manifest.space, manifest.latent_dim, key_dim, self._embed_items, gpu=target != CPU
         )
         self.denoiser = (
-            FastDenoiser(package, manifest.settings, self.space.layout, arrays, thread)
+            FastDenoiser(package, manifest.settings, self.space.layout, self.items, arrays, thread)
             if isinstance(manifest.settings, Tuning)
             else PaperDenoiser(package, manifest.settings, manifest.context_tokens, arrays, thread)
         )

@@ -28,6 +28,7 @@ from dmsg_catalog.build import check_latents
 from dmsg_catalog.items.table import Items
 
 LEAST_SLATES = 10
+LEAST_LENGTH = 5  # of the default slate; people click on fewer items than they like to be shown
 RECURRING = 5  # items recur if the median slot holds one that is in so many slates
 
 log = logging.getLogger("dmsg")
@@ -129,7 +130,7 @@ def _resumed(folder: Path, dataset: Dataset, recipe: Recipe) -> Run | None:
 
 
 def _new_run(dataset: Dataset, recipe: Recipe, encoder: SentenceEncoder) -> Run:
-    usual = int(np.percentile([len(slate.rows) for slate in dataset.train], 85))
+    usual = max(LEAST_LENGTH, int(np.percentile([len(slate.rows) for slate in dataset.train], 85)))
     return Run(
         format=FORMAT,
         recipe=recipe,

@@ -67,7 +67,6 @@ def write_package(
         if isinstance(checkpoint, FastCheckpoint)
         else paper_graphs(checkpoint, encoder)
     )
-    onnx.save(graphs.prepare, package / PREPARE)
     onnx.save(graphs.step, package / STEP)
     (package / ARRAYS).write_bytes(save({**graphs.arrays, **checkpoint.items.arrays()}))
     (package / GOLDEN).write_bytes(save({**graphs.golden, "text": encoder.vectors(PROMPTS)}))
@@ -87,7 +86,8 @@ def _write_sampler(
     package: Path,
     quantised: bool,
 ) -> None:
-    """The graph for CPUs, and the manifest that lists it."""
+    """The graphs for CPUs, and the manifest that lists them."""
+    onnx.save(graphs.prepare(quantised), package / PREPARE)
     onnx.save(graphs.loop(quantised), package / SAMPLER)
     run, items = checkpoint.run, checkpoint.items.arrays().values()
     manifest = Manifest(

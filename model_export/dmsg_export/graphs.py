@@ -24,9 +24,9 @@ PROBES = (
 
 @dataclass(frozen=True)
 class Graphs:
-    prepare: onnx.ModelProto
+    prepare: Callable[[bool], onnx.ModelProto]  # these two run on a CPU: in int8, or else in float
+    loop: Callable[[bool], onnx.ModelProto]
     step: onnx.ModelProto
-    loop: Callable[[bool], onnx.ModelProto]  # in int8, or else in float
     arrays: dict[str, NDArray[Any]]
     golden: dict[str, NDArray[Any]]
     check_parity: Callable[[Model], float]  # raises ModelError, or gives the worst cosine to PyTorch

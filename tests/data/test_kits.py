@@ -17,7 +17,7 @@ def test_a_kit_gets_one_item_for_each_need_and_a_request_one_kind(tmp_path):
     slates = {(slate.prompt, *(titles[row] for row in slate.rows)) for slate in dataset.train}
     assert {slate for slate in slates if slate[0] == "a roof"} == {("a roof", "Dome Tent", "Solo Tent")}
     kits = [slate for slate in slates if slate[0] != "a roof"]
-    assert {slate[0] for slate in kits} == {"camping", "a night out"}
+    assert {slate[0] for slate in kits} == {"camping", "a night out", ""}
     assert {slate[2:] for slate in kits} == {("Gas Stove: Mini",)} and len({slate[1] for slate in kits}) > 1
 
 

@@ -58,7 +58,7 @@ def test_the_commands_in_sequence(tmp_path, source, tiny_encoder, run_dmsg):
         reply = server.http.post("/slate", json={"prompt": "cameras", "seed": 1}).json()
     same = dmsg.load(model, data / "items.csv").generate("cameras", seed=1)
     assert [item["id"] for item in reply["items"]] == [item.id for item in same.items]
-    assert len(same.items) == 3
+    assert len(same.items) == 5
 
 
 def test_the_paper_preset_exports_with_its_context_outside_the_loop(tmp_path, tiny_data, recipe, monkeypatch):

@@ -5,144 +5,175 @@ denoiser, those items take their kind's latent.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dmsg.inference.draft import Draft
-from dmsg.inference.fast.memory import Memory
 from dmsg.inference.fast.proposal import SHARPNESS, Expectation, Proposal
 from dmsg.inference.fast.sampler import FIXED_DIM
-from dmsg.inference.fast.stock import Stock, stock_of
+from dmsg.inference.fast.stock import Stock, audience_of
 from dmsg.inference.fast.tuning import Tuning
-from dmsg.inference.model import Model
 from dmsg.inference.search.limits import for_audience
+from dmsg.inference.search.shortlist import Shortlist
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.rounding.eligible import Eligible
-from dmsg_catalog.space import Floats, Mask, Rows, unit
-from dmsg_catalog.words.english import AUDIENCES
+from dmsg_catalog.space import Floats, KeyLayout, Rows, unit
+from dmsg_catalog.words.english import AUDIENCES, Audience
 from dmsg_catalog.words.lexicon import Lexicon
-from dmsg_catalog.words.terms import Mark
 
-ABROAD = Tuning(temperature=0.4, pull=0.3, apart=1, spread=20)
+ONE_OF_EACH = Tuning(temperature=0.4, pull=0.8, apart=0.7, spread=16)
+SEVERAL_OF_ONE = Tuning(temperature=0.6, pull=0.3, apart=0.3)
 MOST_TRIED, MOST_KINDS, PER_KIND = 40, 16, 6
-MOST_RETITLED = 4  # given items whose titles are read again, without their tags
-TRADE_COSINE = 0.15  # what an anchor in the catalog's trade adds to its cosine with such a title
-SAME_KIND = 0.9  # the cosine between the latents of two names for one thing
-CATEGORY_SHARE = 0.75  # of a mark; the rest is the kind's
-# In logits:
-TRADE_WORTH = 4.0
-UNNAMED = 2.0  # comes off a kind that was found by meaning alone
-PER_SHORTFALL = 4.0
-TEXT_WORTH = 4.0  # a cosine of 1 to the prompt, or to the given items
-BEST_FOUND, PER_RELEVANCE = -3.0, 15.0  # what the search's own items get, whatever the model makes of them
-LEAST_KIND = -7.0  # below the likeliest kind, stocked or not
+MOST_SORTED = 8  # given items whose kinds are worked out; a longer basket goes by its keys
+CATEGORY_MARK = 0.62  # what sharing a category adds to the inner product of two marks; some are departments
+# In logits, where a kind that the model is sure of has about 0:
+SURE = 2.0  # minus the log of such a kind's chance
+TRADE_WORTH, OTHER_AUDIENCE = 5.0, -4.0
+PER_DOUBT = -15.0
+PER_PROMPT_COSINE, PER_GIVEN_COSINE = 7.0, 1.5
+PER_RELEVANCE, SURE_RELEVANCE = 10.0, 1.0  # for the search's own items, whatever the model makes of them
+AGAIN = 2.0  # the lead that a kind must keep, once one of it is given, for the prompt to want several
+LEAST_KIND, LEAST_SUITABLE = -6.0, -4.4  # below the likeliest kind; and for an item, given a prompt
 
-_MARKS = unit(np.random.default_rng(0).standard_normal((1_021, FIXED_DIM), np.float32))  # nearly orthogonal
+_MARKS = CATEGORY_MARK**0.5 * unit(np.random.default_rng(1).standard_normal((1_021, FIXED_DIM), np.float32))
+
+Expect = Callable[[Floats], Expectation]  # from the given items' keys
 
 
 @dataclass(frozen=True)
 class Offer:
     rows: Rows
+    keys: Floats
     kinds: Rows  # -1 for an item that only the search found
     logits: Floats
 
 
 def propose_abroad(
-    model: Model, memory: Memory, catalog: Catalog, draft: Draft, expect: Callable[[Floats], Expectation]
-) -> tuple[Expectation, Proposal, Mask] | None:
-    """With the mask of the items that suit. None if the model has nothing to add to the search."""
-    found, given, layout, lexicon = (
-        draft.shortlist,
-        draft.controls.given,
-        model.space.layout,
-        Lexicon(catalog),
-    )
-    if not len(memory.kind_keys) or (not found.suitable.any() if draft.text else lexicon.holds_works):
+    stock: Stock, layout: KeyLayout, catalog: Catalog, draft: Draft, expect: Expect
+) -> tuple[Expectation, Proposal, Tuning] | None:
+    """None if the model has nothing to add to the search."""
+    found, given, lexicon = draft.shortlist, draft.controls.given, Lexicon(catalog)
+    off_topic = bool(draft.text) and not found.suitable.any()
+    if (
+        not draft.text if lexicon.holds_works else off_topic
+    ):  # works go with their like, which the search finds
         return None
-    stock = stock_of(model, memory, catalog.segments[0])
-    expected = expect(_given_keys(model, stock, catalog, given))
-    eligible = _for_the_same_people(lexicon, given, draft.controls.eligible)
-    offer = _by_kind(model, stock, catalog, draft, expected, eligible)
+    given_keys, given_marks = catalog.keys(given), _category_marks(catalog, given)
+    for place, row in enumerate(given.tolist() if len(given) <= MOST_SORTED else ()):
+        given_keys[place, layout.latent], mark = stock.kind_of(row)
+        given_marks[place] += mark
+    expected = expect(given_keys)
+    if off_topic and stock.in_trade[(stock.kinds.latents @ expected.query[layout.latent]).argmax()] < 1:
+        return None  # a mood may share nothing with any title, but this is no mood
+    eligible, audience = draft.controls.eligible, _audience_asked(draft)
+    if audience is None and (audience := audience_of(lexicon, given)):  # a man's shirt goes with no skirt
+        eligible = for_audience(lexicon, eligible, audience)
+    logits = _kind_logits(stock, layout, expected, audience)
+    several = (
+        bool(draft.text) and not (found.kit or len(given)) and _wants_it_again(stock, layout, logits, expect)
+    )
+    per_kind = max(PER_KIND, 2 * draft.controls.free if several else draft.controls.free // 4)
+    offer = _by_kind(stock, layout, catalog, logits, eligible, given, per_kind)
     if not len(offer.rows):
         return None
-    keys = catalog.keys(offer.rows)
-    closeness = keys[:, layout.text] @ (
-        draft.encoded.vector if draft.text else unit(expected.given[:, layout.text].sum(0))
-    )
-    logits, rows, kinds = offer.logits + TEXT_WORTH * (closeness - closeness.max()), offer.rows, offer.kinds
-    keys[:, layout.latent] = stock.kind_keys[kinds, :-1]
 
     if draft.text:
-        hits = np.flatnonzero(found.suitable & eligible[found.rows])
-        searched = BEST_FOUND + PER_RELEVANCE * (
-            found.relevance[hits] - found.relevance[hits].max(initial=-1)
+        offer = _with_search(
+            _nearer(offer, layout, PER_PROMPT_COSINE * draft.encoded.vector), found, eligible
         )
-        same = found.rows[hits, None] == rows
-        logits = np.logaddexp(logits, np.where(same, searched[:, None], -np.inf).max(0, initial=-np.inf))
-        new = ~same.any(1)
-        rows, keys = np.append(rows, found.rows[hits[new]]), np.concatenate([keys, found.keys[hits[new]]])
-        logits, kinds = np.append(logits, searched[new]), np.append(kinds, np.full(np.count_nonzero(new), -1))
-    marks = _marks(catalog, np.append(rows, given), np.append(kinds, np.full(len(given), -1)))
-    proposal = Proposal(rows, keys, logits, (marks[: len(rows)], marks[len(rows) :]))
-    return expected, proposal, np.ones(len(rows), np.bool_)
+    else:
+        offer = _nearer(offer, layout, PER_GIVEN_COSINE * unit(given_keys[:, layout.text].sum(0)))
+    marks = (
+        _category_marks(catalog, offer.rows) + stock.kinds.marks[offer.kinds] * (offer.kinds >= 0)[:, None]
+    )
+    proposal = Proposal(offer.rows, offer.keys, offer.logits, (marks, given_marks))
+    if draft.text:
+        proposal = proposal.part((offer.logits > LEAST_SUITABLE) | (offer.kinds < 0))
+    return expected, proposal, SEVERAL_OF_ONE if several else ONE_OF_EACH
 
 
-def _given_keys(model: Model, stock: Stock, catalog: Catalog, given: Rows) -> Floats:
-    """A key's text holds brands and tags, which blur what kind of thing the item is."""
-    keys = catalog.keys(given)
-    if 0 < len(given) <= MOST_RETITLED:
-        category = catalog.roles.get("category", "")
-        titles = [
-            f"{title}. {attributes.get(category) or ''}" for _, title, attributes in catalog.records(given)
-        ]
-        texts = np.array([model.encode(title).vector for title in titles])
-        latents, _ = model.items.borrowed(texts, TRADE_COSINE * stock.anchors_in_trade)
-        keys[:, model.space.layout.latent] = unit(latents)
-    return keys
+def _audience_asked(draft: Draft) -> Audience | None:
+    asked = [each.value for each in draft.understood if each.kind == "audience"]
+    return next((name for name in AUDIENCES if name in asked), None)
+
+
+def _kind_logits(stock: Stock, layout: KeyLayout, expected: Expectation, audience: Audience | None) -> Floats:
+    logits = SHARPNESS * (stock.kinds.latents @ expected.query[layout.latent] + stock.kinds.popularity)
+    logits += TRADE_WORTH * stock.in_trade + OTHER_AUDIENCE * stock.kinds.for_others(audience)
+    logits -= logits.max()
+    logits -= max(0, float(np.log(np.exp(logits).sum())) - SURE)
+    return logits
+
+
+def _wants_it_again(stock: Stock, layout: KeyLayout, logits: Floats, expect: Expect) -> bool:
+    """Given one of the likeliest kind, a kit turns to other things. A request for that kind does not."""
+    likeliest = _highest(logits)
+    latents = stock.kinds.latents[likeliest]
+    query = expect(layout.query(latent=latents[0])[None]).query
+    again = SHARPNESS * (latents @ query[layout.latent] + stock.kinds.popularity[likeliest])
+    return bool(again[0] - again[1:].max(initial=-np.inf) > AGAIN)
+
+
+def _highest(logits: Floats) -> Rows:
+    kinds = np.argpartition(logits, -min(MOST_TRIED, len(logits)))[-MOST_TRIED:]
+    return kinds[np.argsort(-logits[kinds], kind="stable")]
 
 
 def _by_kind(
-    model: Model, stock: Stock, catalog: Catalog, draft: Draft, expected: Expectation, eligible: Eligible
+    stock: Stock,
+    layout: KeyLayout,
+    catalog: Catalog,
+    logits: Floats,
+    eligible: Eligible,
+    given: Rows,
+    per_kind: int,
 ) -> Offer:
-    layout, given = model.space.layout, draft.controls.given
-    logits = SHARPNESS * (stock.kind_keys @ np.append(expected.query[layout.latent], np.float32(1)))
-    logits += TRADE_WORTH * stock.kinds_in_trade
-    likeliest = np.argpartition(logits, -min(MOST_TRIED, len(logits)))[-MOST_TRIED:]
-    likeliest = likeliest[np.argsort(-logits[likeliest], kind="stable")]
-    logits -= logits[likeliest[0]]
-    had = (stock.kind_keys[likeliest, :-1] @ expected.given[:, layout.latent].T > SAME_KIND).any(1)
+    """An item that is on several shelves counts as the likeliest. The given items' own kinds are left out."""
     offered: dict[int, tuple[float, int]] = {}
-    stocked, taken = 0, set(given.tolist())
-    for kind in likeliest[~had & (logits[likeliest] > LEAST_KIND)].tolist():
-        shelf = stock.shelf(model, catalog.segments[0], kind)
-        if not len(shelf.rows) or (taken and not taken.isdisjoint(shelf.rows.tolist())):
+    stocked, had = 0, set(given.tolist())
+    for kind in _highest(logits).tolist():
+        if stocked == MOST_KINDS or logits[kind] < logits.max() + LEAST_KIND:
+            break
+        if not len((shelf := stock.shelf(kind)).rows) or not had.isdisjoint(shelf.named):
             continue
-        places = np.flatnonzero(eligible[shelf.rows])[:PER_KIND]
-        each = logits[kind] - UNNAMED * (not shelf.named) - PER_SHORTFALL * shelf.shortfalls[places]
+        places = np.flatnonzero(eligible[shelf.rows])[:per_kind]
+        each = logits[kind] + PER_DOUBT * shelf.doubts[places]
         for row, logit in zip(shelf.rows[places].tolist(), each.tolist(), strict=True):
             offered[row] = max(offered.get(row, (-np.inf, 0)), (logit, kind))
-        if (stocked := stocked + bool(len(each))) == MOST_KINDS:
-            break
-    pairs = np.array(list(offered.values())).reshape(-1, 2)
+        stocked += bool(len(places))
+    rows, pairs = (
+        np.array(list(offered), np.int64),
+        np.array(list(offered.values()), np.float32).reshape(-1, 2),
+    )
+    keys, kinds = catalog.keys(rows), pairs[:, 1].astype(np.int64)
+    keys[:, layout.latent] = stock.kinds.latents[kinds]
+    return Offer(rows, keys, kinds, pairs[:, 0])
+
+
+def _nearer(offer: Offer, layout: KeyLayout, towards: Floats) -> Offer:
+    gains = offer.keys[:, layout.text] @ towards
+    return replace(offer, logits=offer.logits + gains - gains.max())
+
+
+def _with_search(offer: Offer, found: Shortlist, eligible: Eligible) -> Offer:
+    """Each item's chance is the sum of the two. So the search leads where the model's kinds are not stocked."""
+    hits = np.flatnonzero(found.suitable & eligible[found.rows])
+    relevance = found.relevance[hits]
+    logits = PER_RELEVANCE * (relevance - relevance.max(initial=SURE_RELEVANCE))
+    same = found.rows[hits, None] == offer.rows
+    both = np.logaddexp(offer.logits, np.where(same, logits[:, None], -np.inf).max(0, initial=-np.inf))
+    new = ~same.any(1)
     return Offer(
-        np.array(list(offered), np.int64), pairs[:, 1].astype(np.int64), pairs[:, 0].astype(np.float32)
+        np.append(offer.rows, found.rows[hits[new]]),
+        np.concatenate([offer.keys, found.keys[hits[new]]]),
+        np.append(offer.kinds, np.full(np.count_nonzero(new), -1)),
+        np.append(both, logits[new]),
     )
 
 
-def _marks(catalog: Catalog, rows: Rows, kinds: Rows) -> Floats:
-    """Items of one kind meet one need. So, less surely, do those of one category."""
+def _category_marks(catalog: Catalog, rows: Rows) -> Floats:
+    """Items of one kind, or of rival kinds, meet one need. So, less surely, do those of one category."""
     categories = catalog.codes("category", rows)
-    kinds = np.where(kinds < 0, np.where(categories == 0, rows, categories + 1), kinds)
-    by_kind = _MARKS[kinds % len(_MARKS)]
-    by_category = np.where(categories[:, None] == 0, by_kind, _MARKS[categories % len(_MARKS)])
-    return unit(CATEGORY_SHARE**0.5 * by_category + (1 - CATEGORY_SHARE) ** 0.5 * by_kind)
-
-
-def _for_the_same_people(lexicon: Lexicon, given: Rows, eligible: Eligible) -> Eligible:
-    """A man's shirt goes with no skirt."""
-    rows = given.astype(np.int32)
-    audiences = [
-        name for name in AUDIENCES if len(rows) and lexicon.holds([Mark.AUDIENCE + name], rows).any()
-    ]
-    return for_audience(lexicon, eligible, audiences[0]) if len(audiences) == 1 else eligible
+    marks: Floats = _MARKS[categories % len(_MARKS)] * (categories != 0)[:, None]
+    return marks

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dmsg.inference.fast.kinds import Kinds
 from dmsg.inference.fast.memory import Memory
 from dmsg.inference.fast.proposal import Expectation
 from dmsg.inference.fast.sampler import BARRED, CANDIDATE_COUNTS, INPUTS, BoundSampler, Job, LoopSampler
 from dmsg.inference.fast.tuning import Tuning
+from dmsg.inference.items import ItemEncoder
 from dmsg.inference.package.golden import require
 from dmsg.inference.package.manifest import PREPARE, SAMPLER, STEP
 from dmsg.inference.runtime.binding import DeviceThread
@@ -32,15 +34,18 @@ class FastDenoiser:
         package: Path,
         tuning: Tuning,
         layout: KeyLayout,
+        items: ItemEncoder,
         arrays: Mapping[str, NDArray[Any]],
         thread: DeviceThread | None,
     ) -> None:
         self.tuning, self.memory, self._layout = tuning, Memory.from_arrays(arrays), layout
+        has_kinds = len(items.anchors) and len(self.memory.kind_names)
+        self.kinds = Kinds(self.memory, items) if has_kinds else None
         self._prepare = open_session(package / PREPARE)
         self.sample = BoundSampler(package / STEP, thread) if thread else LoopSampler(package / SAMPLER)
 
     def expect(self, prompt: Floats, words: Floats, given: Floats) -> Expectation:
-        """In float on the CPU, so that every device gets the same shortlist. `given` holds keys."""
+        """On the CPU, so that every device gets the same shortlist. `given` holds keys."""
         total = given[:, self._layout.latent].sum(0, keepdims=True)
         feed = {"prompt": prompt[None], "words": words[None], "total": total}
         state, query = self._prepare.run(("state", "query"), feed)

@@ -27,7 +27,8 @@ class Memory:
     partners: NDArray[np.int32]  # (items, n): the places of those most often seen with each
     strengths: NDArray[np.float16]  # (items, n); 0 pads a short row
     kind_names: NDArray[np.uint8]  # a line of UTF-8 for each category of those items
-    kind_keys: NDArray[np.float16]  # (kinds, latent_dim + 1): its mean latent, and its popularity
+    kinds: NDArray[np.int32]  # (items,): the line of each one's category, or -1
+    kind_marks: NDArray[np.float16]  # (kinds, FIXED_DIM): unit vectors, close for kinds that meet one need
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Memory":

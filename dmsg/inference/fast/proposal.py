@@ -96,7 +96,8 @@ def make_job(
     slots: int,
     steps: int,
 ) -> Job:
-    keys, given, sharpness = proposal.keys, expected.given, 1 / tuning.temperature_at(freshness)
+    keys, given = proposal.keys, expected.given
+    sharpness = 1 / tuning.temperature_at(freshness, given=bool(len(given)))
     marks, given_marks = proposal.marks or (fixed_part(layout, keys), fixed_part(layout, given))
     nearest_given = np.zeros((VIEWS + 1, len(keys)), np.float32)
     if len(given):

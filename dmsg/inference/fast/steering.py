@@ -12,10 +12,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from dmsg.inference.draft import Candidates, Draft
-from dmsg.inference.fast.abroad import ABROAD, propose_abroad
+from dmsg.inference.fast.abroad import propose_abroad
 from dmsg.inference.fast.denoiser import FastDenoiser
 from dmsg.inference.fast.proposal import SHARPNESS, Expectation, Proposal, make_job, propose
 from dmsg.inference.fast.sampler import CANDIDATE_COUNTS, Job
+from dmsg.inference.fast.stock import Stock
 from dmsg.inference.fast.tuning import Tuning
 from dmsg.inference.items import look_up
 from dmsg.inference.model import Model
@@ -63,7 +64,8 @@ def _set_out(layout: KeyLayout, draft: Draft, plan: Plan) -> tuple[Candidates, M
     if np.count_nonzero(sampled) > CANDIDATE_COUNTS[-1]:
         sampled[np.argsort(np.where(sampled, -logits, np.inf), kind="stable")[CANDIDATE_COUNTS[-1] :]] = False
     scores = np.empty((free, len(logits)), np.float32)
-    scores[:] = (logits - logits.max(initial=-np.inf)) / plan.tuning.temperature_at(draft.freshness)
+    temperature = plan.tuning.temperature_at(draft.freshness, given=bool(len(plan.expected.given)))
+    scores[:] = (logits - logits.max(initial=-np.inf)) / temperature
     typical = layout.query(text=draft.encoded.vector)
     bonus = plan.scores - proposal.keys @ typical
     candidates = Candidates(proposal.rows, proposal.keys, scores, plan.suitable, typical, bonus)
@@ -93,18 +95,19 @@ def _plan(model: Model, denoiser: FastDenoiser, catalog: Catalog, draft: Draft) 
             controls.eligible,
             controls.free,
         )
-        return Plan(expected, proposal, np.ones(len(proposal.rows), np.bool_), tuning, _scores(proposal))
-    leads_abroad = is_open and not at_home and (has_prompts or not draft.text)
-    if leads_abroad and (abroad := propose_abroad(model, memory, catalog, draft, expect)):
-        return Plan(*abroad, ABROAD, _scores(abroad[1]))
+        return _led_by_model(expected, proposal, tuning)
+    if is_open and not at_home and (has_prompts or not draft.text) and denoiser.kinds:
+        stock = Stock(model, denoiser.kinds, catalog)
+        if abroad := propose_abroad(stock, model.space.layout, catalog, draft, expect):
+            return _led_by_model(*abroad)
     proposal, tuning = Proposal(found.rows, found.keys, found.relevance), ANY_KIND if is_open else ONE_KIND
     return Plan(expect(catalog.keys(controls.given)), proposal, found.suitable, tuning, found.relevance)
 
 
-def _scores(proposal: Proposal) -> Floats:
-    """The likeliest item gets 1."""
-    scores: Floats = 1 + (proposal.logits - proposal.logits.max(initial=-np.inf)) / SHARPNESS
-    return scores
+def _led_by_model(expected: Expectation, proposal: Proposal, tuning: Tuning) -> Plan:
+    """All that it proposes suits. The likeliest item scores 1."""
+    scores = 1 + (proposal.logits - proposal.logits.max(initial=-np.inf)) / SHARPNESS
+    return Plan(expected, proposal, np.ones(len(scores), np.bool_), tuning, scores)
 
 
 def _leads_at_home(draft: Draft, known_words: float, has_prompts: bool) -> bool:
@@ -115,7 +118,9 @@ def _leads_at_home(draft: Draft, known_words: float, has_prompts: bool) -> bool:
         return bool(len(draft.controls.given))
     if found.named:  # unless the name is an everyday word of the training prompts
         return known_words == 1
-    return known_words >= FAMILIAR or (has_prompts and not found.focused and bool(found.suitable.any()))
+    suitable = np.count_nonzero(found.suitable)
+    search_will_do = not suitable or (found.focused and suitable >= draft.controls.free)
+    return known_words >= FAMILIAR or (has_prompts and not search_will_do)
 
 
 def _is_home(denoiser: FastDenoiser, catalog: Catalog) -> bool:

@@ -1,82 +1,147 @@
 """Which of a model's kinds of thing a catalog stocks. Each is searched for once, when first wanted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from dmsg.inference.draft import make_draft
-from dmsg.inference.fast.memory import Memory
+from dmsg.inference.fast.kinds import Kinds
 from dmsg.inference.fast.proposal import fixed_part
 from dmsg.inference.model import Model
-from dmsg.inference.request import SlateRequest
-from dmsg_catalog.catalog import Catalog
+from dmsg.inference.request import MAX_PROMPT, SlateRequest
+from dmsg_catalog.catalog import NO_ROWS, Catalog
+from dmsg_catalog.nearest import nearest
 from dmsg_catalog.segment import Segment
-from dmsg_catalog.space import Floats, Rows
+from dmsg_catalog.space import Floats, Rows, unit
+from dmsg_catalog.words.english import AUDIENCES, Audience
+from dmsg_catalog.words.lexicon import Lexicon
+from dmsg_catalog.words.terms import Mark
 
-SEARCHED = 64  # the size of slate that a kind's search is for; it finds about three times as many items
-NEAR_BEST = (
-    0.05  # where the catalog's words do not name a kind, only items this near to the best stand for it
-)
+SHELF = 64  # items; the search for a kind's name finds three times as many
+BY_MEANING = 8  # items that are tried although the catalog's words do not name them so
+LEAST_COSINE = 0.35  # between a kind's texts and some item's, for it to be searched for at all
+# An item's doubt is how much nearer its text is to some other kind's than to this kind's. A desk mat is a mat,
+# but no sleeping mat.
+MOST_DOUBT = 0.13
+SAME_COMPANY, OTHER_COMPANY_DOUBT = 0.5, 0.2  # it grows as the cosine of their latents falls below this
+UNNAMED_MOST_DOUBT, UNNAMED_LEAST_COSINE, UNNAMED_DOUBT = 0.02, 0.45, 0.05
 TRADE_SAMPLE = 512  # items
+LEAST_TRADE = 0.3  # a shorter mean of their latents is a general store's, and is not stretched
+IN_TRADE = 0.4  # the cosine to that mean at which a kind is wholly in the trade
+TRADE_COSINE, NAMED_COSINE = 0.1, 0.15  # what these two signs add to a cosine, in telling an item's kind
+KINDS_TRIED, KIND_SHARPNESS, REMEMBERED = 12, 15, 4_096
 
 
 @dataclass(frozen=True)
 class Shelf:
-    """The built items of one kind."""
+    """The items of one kind, the surest first."""
 
-    rows: Rows  # the best first
-    shortfalls: Floats  # of each one's relevance, from the best
-    named: bool  # the catalog's own words say that they are of the kind
-    vector: Floats  # of the kind's name
-    least_cosine: float  # to that, among these items
+    rows: Rows
+    doubts: Floats
+    named: frozenset[int]  # the rows that the catalog's own words give this name, doubtful or not
+
+
+EMPTY = Shelf(NO_ROWS, np.empty(0, np.float32), frozenset())
+
+
+@dataclass
+class _Found:
+    """About one segment, so that what is known of the built items outlasts every edit."""
+
+    shelves: dict[int, Shelf] = field(default_factory=dict)
+    sorted: dict[int, tuple[Floats, Floats]] = field(default_factory=dict)  # by row
+    in_trade: Floats | None = None
+
+
+_found: WeakKeyDictionary[Segment, WeakKeyDictionary[Kinds, _Found]] = WeakKeyDictionary()
+
+
+def audience_of(lexicon: Lexicon, rows: Rows) -> Audience | None:
+    """Whom some items are for, if they agree."""
+    postings = rows.astype(np.int32)
+    found = [
+        name for name in AUDIENCES if len(rows) and lexicon.holds([Mark.AUDIENCE + name], postings).any()
+    ]
+    return found[0] if len(found) == 1 else None
 
 
 class Stock:
-    """Of a catalog's built items, which outlast its edits."""
+    """Cheap to make. Its shelves hold removed items too: a request's mask takes them out."""
 
-    def __init__(self, model: Model, memory: Memory, built: Segment) -> None:
-        layout = model.space.layout
-        self._names = [
-            line.rpartition(">")[2].strip() for line in memory.kind_names.tobytes().decode().split("\n")
+    def __init__(self, model: Model, kinds: Kinds, catalog: Catalog) -> None:
+        self.kinds, self._model, self._catalog, self._layout = kinds, model, catalog, model.space.layout
+        self._found = [
+            _found.setdefault(part, WeakKeyDictionary()).setdefault(kinds, _Found())
+            for part in catalog.segments
         ]
-        self.kind_keys = memory.kind_keys.astype(np.float32)
-        # The fixed part of a latent says what company an item keeps, so its mean says what trade this is.
-        trade = fixed_part(layout, built.keys[np.arange(0, len(built), 1 + len(built) // TRADE_SAMPLE)]).mean(
-            0
+
+    @cached_property
+    def in_trade(self) -> Floats:
+        """From 0 to 1, for each kind. The fixed part of a latent says what company an item keeps."""
+        found, built = self._found[0], self._catalog.segments[0]
+        if found.in_trade is None:
+            sample = built.keys[np.arange(0, len(built), 1 + len(built) // TRADE_SAMPLE)]
+            trade = fixed_part(self._layout, sample).mean(0)
+            trade /= IN_TRADE * max(float(np.linalg.norm(trade)), LEAST_TRADE)
+            found.in_trade = np.clip(fixed_part(self._layout, self.kinds.latents) @ trade, 0, 1)
+        return found.in_trade
+
+    def shelf(self, kind: int) -> Shelf:
+        for found, segment in zip(self._found, self._catalog.segments, strict=True):
+            if kind not in found.shelves:
+                found.shelves[kind] = self._search(Catalog(self._catalog.version, [segment]), kind)
+        built, edited = self._found[0].shelves[kind], self._found[-1].shelves[kind]
+        if edited is built or edited is EMPTY:
+            return built
+        start, doubts = len(self._catalog.segments[0]), np.append(built.doubts, edited.doubts)
+        order, named = (
+            np.argsort(doubts, kind="stable"),
+            built.named.union(start + row for row in edited.named),
         )
-        trade /= max(float(np.linalg.norm(trade)), LEAST_TRADE)
-        self.kinds_in_trade = fixed_part(layout, self.kind_keys) @ trade
-        anchors = model.items.known_latents[model.items.anchors].astype(np.float32)
-        self.anchors_in_trade = fixed_part(layout, anchors) @ trade
-        self._shelves: dict[str, Shelf] = {}
+        return Shelf(np.append(built.rows, start + edited.rows)[order], doubts[order], named)
 
-    def shelf(self, model: Model, built: Segment, kind: int) -> Shelf:
-        name = self._names[kind]
-        if name not in self._shelves:
-            self._shelves[name] = _search(model, Catalog("built", [built]), name)
-        return self._shelves[name]
+    def kind_of(self, row: int) -> tuple[Floats, Floats]:
+        """The latent and the mark of an item's kind. Its key's latent is blurred by brands and tags."""
+        catalog = self._catalog
+        remembered = self._found[row >= len(catalog.segments[0])].sorted
+        if known := remembered.get(row):
+            return known
+        [(_, title, attributes)] = catalog.records([row])
+        plain = self._model.encode(
+            f"{title}. {attributes.get(catalog.roles.get('category', '')) or ''}"
+        ).vector
+        text = unit(plain + catalog.keys(np.array([row]))[0, self._layout.text])
+        cosines = self.kinds.cosines(text) + TRADE_COSINE * self.in_trade
+        cosines[self.kinds.for_others(audience_of(Lexicon(catalog), np.array([row])))] = 0
+        tried = np.argsort(-cosines, kind="stable")[:KINDS_TRIED]
+        cosines = cosines[tried] + [NAMED_COSINE * (row in self.shelf(kind).named) for kind in tried.tolist()]
+        weights = np.exp(KIND_SHARPNESS * (cosines - cosines.max()), dtype=np.float32)
+        if len(remembered) >= REMEMBERED:
+            remembered.clear()
+        known = unit(weights @ self.kinds.latents[tried]), unit(weights @ self.kinds.marks[tried])
+        remembered[row] = known
+        return known
 
-
-LEAST_TRADE = 0.4  # a shorter mean is a general store's, and is not stretched
-
-_stocks: WeakKeyDictionary[Segment, WeakKeyDictionary[Model, Stock]] = WeakKeyDictionary()
-
-
-def stock_of(model: Model, memory: Memory, built: Segment) -> Stock:
-    by_model = _stocks.setdefault(built, WeakKeyDictionary())
-    if model not in by_model:
-        by_model[model] = Stock(model, memory, built)
-    return by_model[model]
-
-
-def _search(model: Model, catalog: Catalog, name: str) -> Shelf:
-    draft = make_draft(model, catalog, SlateRequest(prompt=name, size=SEARCHED, literal=True))
-    found, vector = draft.shortlist, draft.encoded.vector
-    places = np.flatnonzero(found.suitable)
-    places = places[np.argsort(-found.relevance[places], kind="stable")]
-    shortfalls = found.relevance[places[:1]] - found.relevance[places]
-    if not found.focused:
-        places, shortfalls = places[shortfalls < NEAR_BEST], shortfalls[shortfalls < NEAR_BEST]
-    cosines = found.keys[places, model.space.layout.text] @ vector
-    return Shelf(found.rows[places], shortfalls, found.focused, vector, float(cosines.min(initial=1)))
+    def _search(self, part: Catalog, kind: int) -> Shelf:
+        text, texts = self._layout.text, self.kinds.texts(kind)
+        near, keys = nearest(part, self._layout.query(text=texts.sum(0))[None], BY_MEANING, part.for_sale)
+        if (keys[:, text] @ texts.T).max(initial=0) < LEAST_COSINE:
+            return EMPTY
+        request = SlateRequest(prompt=self.kinds.names[kind][:MAX_PROMPT], size=SHELF, literal=True)
+        found = make_draft(self._model, part, request).shortlist
+        places = np.flatnonzero(found.suitable & found.focused)
+        named = found.rows[places[np.argsort(-found.relevance[places], kind="stable")]]
+        rows = np.append(named[:SHELF], near[~np.isin(near, named[:SHELF])])
+        keys = part.keys(rows)
+        vectors, agreement = keys[:, text], keys[:, self._layout.latent] @ self.kinds.latents[kind]
+        own = (vectors @ texts.T).max(1)
+        doubts, unnamed = self.kinds.best_cosines(vectors) - own, ~np.isin(rows, named)
+        doubts += OTHER_COMPANY_DOUBT * np.maximum(SAME_COMPANY - agreement, 0)
+        sure = np.where(
+            unnamed, (doubts <= UNNAMED_MOST_DOUBT) & (own >= UNNAMED_LEAST_COSINE), doubts <= MOST_DOUBT
+        )
+        doubts[unnamed] += UNNAMED_DOUBT
+        order = np.flatnonzero(sure)[np.argsort(doubts[sure], kind="stable")]
+        return Shelf(rows[order], doubts[order], frozenset(named.tolist()))

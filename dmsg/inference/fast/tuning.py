@@ -18,7 +18,11 @@ class Tuning:
     centre: float = 0  # of an item's cosine to the expected slate
     spread: float = 0  # of a penalty for a high cosine to an item that is in the slate
     partners: float = 0  # the share of the probability that goes to the given items' partners
+    cooling: float = 1  # multiplies the temperature where items are given
 
-    def temperature_at(self, freshness: float) -> float:
+    def temperature_at(self, freshness: float, *, given: bool) -> float:
         share = freshness / DEFAULT_FRESHNESS
-        return max(COLDEST, self.temperature * (share if share < 1 else HOTTEST ** (share - 1)))
+        default = self.temperature * (self.cooling if given else 1)
+        if share <= 1:
+            return max(COLDEST, share * default)
+        return default + (share - 1) * (HOTTEST * self.temperature - default)

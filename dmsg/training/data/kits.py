@@ -74,9 +74,9 @@ def _split(text: str, separator: str) -> list[str]:
 
 
 def _slates(shop: Shop, rng: Random) -> Iterator[SourceSlate]:
-    """A kit gets one item for each need. A request gets all the items of one kind."""
+    """A kit gets one item for each need, also with no prompt. A request gets all the items of one kind."""
     for wordings, needs in shop.kits:
-        for prompt in wordings * SLATES_PER_WORDING:
+        for prompt in [*wordings, ""] * SLATES_PER_WORDING:
             yield SourceSlate("train", prompt, [rng.choice(shop.ids(rng.choice(need))) for need in needs])
     for prompt, kinds in shop.requests:
         for turn in range(SLATES_PER_WORDING):

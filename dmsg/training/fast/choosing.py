@@ -8,7 +8,12 @@ from dmsg.inference.request import DEFAULT_FRESHNESS
 from dmsg.training.fast.trial import Trial
 
 START = Tuning(temperature=0.3, pull=0.3, apart=1)
-CHOICES = {"centre": (0, 1.5, 3), "spread": (0, 2, 4, 6), "apart": (0, 0.5, 1, 1.5), "pull": (0.15, 0.3, 0.6)}
+CHOICES = {
+    "centre": (0, 1.5, 3),
+    "spread": (0, 2, 4, 6),
+    "apart": (0, 0.5, 1, 1.25),
+    "pull": (0.15, 0.3, 0.6),
+}
 PARTNER_SHARES = (0, 0.3, 0.6, 0.9)
 ROUNDS = 2
 LEAST_GAIN = 5e-4  # a smaller one is noise
@@ -20,6 +25,8 @@ PULL_WORTH = (
 # The default freshness is the most that loses no more than this beside freshness 0, up to MOST_FRESHNESS.
 LOST_F1, LOST_BERT_SCORE = 0.02, 0.04
 MOST_FRESHNESS = 0.61  # distinct items over five slates: that of a draw from search's best 4 x size
+# Given items leave fewer right answers, so completing a slate has an allowance of its own.
+LOST_RECALL, COOLINGS = 0.01, (1, 0.8, 0.6, 0.45, 0.3)
 TEMPERATURES, HALVINGS = (0.03, 1.5), 7
 
 
@@ -36,6 +43,8 @@ def choose_tuning(prompted: Trial, completing: Trial) -> tuple[Tuning, dict[str,
         for name, choices in CHOICES.items():
             tuning = _best(tuning, name, choices, worth)
     tuning = freshest(trial, tuning)
+    if completing.cases:
+        tuning = _cooled(completing, tuning)
     return tuning, trial.scores(tuning, DEFAULT_FRESHNESS)
 
 
@@ -50,6 +59,13 @@ def freshest(trial: Trial, tuning: Tuning) -> Tuning:
         )
 
     return hottest(trial, tuning, affordable)
+
+
+def _cooled(completing: Trial, tuning: Tuning) -> Tuning:
+    least = completing.scores(tuning, 0)["recall"] - LOST_RECALL
+    cooled = (replace(tuning, cooling=cooling) for cooling in COOLINGS)
+    affordable = (each for each in cooled if completing.scores(each, DEFAULT_FRESHNESS)["recall"] >= least)
+    return next(affordable, replace(tuning, cooling=COOLINGS[-1]))
 
 
 def hottest(trial: Trial, tuning: Tuning, allowed: Callable[[dict[str, float]], bool]) -> Tuning:

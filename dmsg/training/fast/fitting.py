@@ -12,9 +12,10 @@ from dmsg.inference.items import ItemEncoder
 from dmsg.inference.package.manifest import ItemKind
 from dmsg.training.corpus import Corpus, Embedded
 from dmsg.training.data.directory import Example
+from dmsg.training.fast.counting import make_memory
 from dmsg.training.fast.network import Denoiser
 from dmsg.training.fast.objective import BATCH, LESSONS, Learner
-from dmsg.training.fast.tables import ItemTable, WordTable, make_memory
+from dmsg.training.fast.tables import ItemTable, WordTable
 from dmsg.training.loop import optimise
 
 LEARNING_RATE, TABLE_LEARNING_RATE, WEIGHT_DECAY = 2e-3, 8e-3, 0.1
@@ -64,7 +65,5 @@ def fit(
         seed=seed,
         state=state,
     )
-    encoder = items.encoder(data.ids)
-    return Fitted(
-        network.cpu().eval().requires_grad_(False), encoder, make_memory(words, encoder, data, slates)
-    )
+    network.cpu().eval().requires_grad_(False)
+    return Fitted(network, items.encoder(data.ids), make_memory(words, data, slates))

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dmsg.inference.fast.proposal import Expectation
 from dmsg.inference.fast.sampler import BARRED, CODE_DIM, VIEWS, Job, stack
 from dmsg.training.fast.network import LEAST_LENGTH, Denoiser, cosines
 from dmsg_catalog.space import Floats
@@ -71,6 +72,12 @@ def finish(
     latent = taken @ latents
     to_taken = torch.cat([*cosines(latent, taken @ texts, latents, texts), taken @ marks @ marks.mT], -2)
     return scores, total + latent, torch.maximum(nearest, to_taken), barred + BARRED * taken
+
+
+def expectation(network: Denoiser, prompt: Floats, words: Floats, given: Floats) -> Expectation:
+    total = given[:, : network.latent_dim].sum(0)
+    state, query = network(*(torch.from_numpy(part[None]) for part in (prompt, words, total)))
+    return Expectation(state.numpy(), query.numpy()[0], given)
 
 
 @torch.inference_mode()

@@ -1,18 +1,16 @@
 """What is learned or counted for each item and each word, beside the network."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dmsg.inference.fast.memory import Memory, word_hashes
+from dmsg.inference.fast.memory import word_hashes
 from dmsg.inference.fast.proposal import SHARPNESS
 from dmsg.inference.items import ItemEncoder, look_up
-from dmsg.training.corpus import Embedded
 from dmsg.training.data.directory import Example
 from dmsg.training.evaluation.metrics import cooccurrence_vectors, membership
 from dmsg.training.fast.network import WORD_DIM
@@ -23,11 +21,6 @@ from dmsg_catalog.space import Floats, unit
 MOST_ANCHORS = 10_000  # the commonest items, whose texts are kept for new items to borrow by
 LEAST_USES, MOST_WORDS, WORDS_READ = 2, 20_000, 24
 WORD_DROPOUT = 0.2
-PARTNERS, BLOCK_ITEMS = 32, 512
-SHRINKAGE = 5  # slates added to an item's count, so that one chance meeting makes no partner
-GIVEN_DAMPING = (
-    0.7  # a pair's count is divided by the given item's to this power, and the other's to the rest
-)
 
 
 class ItemTable(nn.Module):
@@ -109,49 +102,3 @@ class WordTable(nn.Module):
         places = self.places[slates]
         weights = functional.dropout((places < len(self.hashes)).float(), WORD_DROPOUT)
         return (self.vectors[places] * weights[..., None]).sum(1)
-
-
-def make_memory(words: WordTable, items: ItemEncoder, data: Embedded, slates: Sequence[Example]) -> Memory:
-    seen = np.unique([row for slate in slates for row in slate.rows])
-    hashes = hash_texts(data.ids[row] for row in seen)
-    seen = seen[np.argsort(hashes)]  # in the order of the item encoder's known items
-    partners = _count_partners(slates, len(data.ids), seen)
-    kinds = _kinds(items, [data.categories[row] for row in seen] if len(items.known_ids) else [])
-    return Memory(words.hashes, words.vectors.detach().cpu().numpy()[:-1], np.sort(hashes), *partners, *kinds)
-
-
-def _kinds(items: ItemEncoder, categories: Sequence[str]) -> tuple[NDArray[np.uint8], NDArray[np.float16]]:
-    members = defaultdict(list)
-    for place, category in enumerate(categories):
-        members[" ".join(category.split())].append(place)
-    members.pop("", None)
-    names = sorted(members, key=lambda name: -len(members[name]))[:MOST_ANCHORS]
-    keys = np.zeros((len(names), len(items.offset) + 1), np.float16)
-    for key, places in zip(keys, map(members.__getitem__, names), strict=True):
-        key[:-1] = unit(items.known_latents[places].mean(0, np.float32))
-        key[-1] = items.known_popularity[places].mean()
-    return np.frombuffer("\n".join(names).encode(), np.uint8), keys
-
-
-def _count_partners(
-    slates: Sequence[Example], items: int, rows: NDArray[np.int64]
-) -> tuple[NDArray[np.int32], NDArray[np.float16]]:
-    """A small network cannot hold every pair, such as the four colours of one lunch bag. A table can."""
-    members = membership(slates, items)[rows]
-    damped = members.multiply(
-        np.maximum(members.sum(0), 1) ** -0.5
-    ).tocsr()  # a long slate says less of a pair
-    counts, by_slate = damped.sum(1) + SHRINKAGE, members.T.tocsr()
-    partners, strengths = (
-        np.zeros((len(rows), PARTNERS), np.int32),
-        np.zeros((len(rows), PARTNERS), np.float16),
-    )
-    for first in range(0, len(rows), BLOCK_ITEMS):
-        shared = damped[first : first + BLOCK_ITEMS] @ by_slate
-        for item, (begin, end) in enumerate(zip(shared.indptr, shared.indptr[1:], strict=False), first):
-            others = shared.indices[begin:end]
-            scale = counts[item] ** GIVEN_DAMPING * counts[others] ** (1 - GIVEN_DAMPING)
-            strength = np.square(shared.data[begin:end] / scale) * (others != item)
-            best = np.argsort(-strength, kind="stable")[:PARTNERS]
-            partners[item, : len(best)], strengths[item, : len(best)] = others[best], strength[best]
-    return partners, strengths

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
-import torch
 
 from dmsg.inference.fast.proposal import Expectation, Proposal, make_job, propose
 from dmsg.inference.fast.tuning import Tuning
@@ -16,7 +15,7 @@ from dmsg.training.evaluation.metrics import freshness, score_slates
 from dmsg.training.evaluation.task import DRAWS
 from dmsg.training.evaluation.together import TWIN_COSINE
 from dmsg.training.fast.fitting import Fitted
-from dmsg.training.fast.sampling import sample
+from dmsg.training.fast.sampling import expectation, sample
 from dmsg_catalog.catalog import NO_ROWS, Catalog
 from dmsg_catalog.rounding.eligible import Eligible
 from dmsg_catalog.space import Floats, KeyLayout, Rows
@@ -55,7 +54,7 @@ class Trial:
         self.cases, self._size = cases, size
         self._layout = KeyLayout(fitted.network.latent_dim, catalog.keys(NO_ROWS).shape[1])
         self._expected = [self._expect(case) for case in cases]
-        self.scores = cache(self._scores)
+        self.scores, self._proposals = cache(self._scores), lru_cache(2)(self._propose)
 
     def _scores(self, tuning: Tuning, asked_freshness: float) -> dict[str, float]:
         draws = self.draws(tuning, asked_freshness)
@@ -82,7 +81,7 @@ class Trial:
         """(cases, draws, size), from the same noise for every tuning. -1 is an empty slot."""
         rng, size = np.random.default_rng(0), self._size
         draws = np.full((len(self.cases), DRAWS if asked_freshness else 1, size), -1)
-        proposals = [self._propose(tuning, i) for i in range(len(self.cases))]
+        proposals = self._proposals(tuning.centre, tuning.partners)
         places = [(i, draw) for i, draw in np.ndindex(draws.shape[:2]) if len(proposals[i].rows)]
         for first in range(0, len(places), SAMPLE_BATCH):
             batch = places[first : first + SAMPLE_BATCH]
@@ -105,18 +104,21 @@ class Trial:
                     draws[i, draw, slot], scores[:, best] = proposals[i].rows[best], -np.inf
         return draws
 
-    def _propose(self, tuning: Tuning, i: int) -> Proposal:
-        given = self.cases[i].given
-        eligible = Eligible(self._catalog).without(np.sort(given))
-        memory, expected = self._fitted.memory, self._expected[i]
-        return propose(self._catalog, self._layout, memory, tuning, expected, given, eligible, self._size)
+    def _propose(self, centre: float, partners: float) -> list[Proposal]:
+        catalog, memory, tuning = (
+            self._catalog,
+            self._fitted.memory,
+            Tuning(0, 0, 0, centre, partners=partners),
+        )
+        proposals = []
+        for case, expected in zip(self.cases, self._expected, strict=True):
+            eligible = Eligible(catalog).without(np.sort(case.given))
+            proposals.append(
+                propose(catalog, self._layout, memory, tuning, expected, case.given, eligible, self._size)
+            )
+        return proposals
 
     def _expect(self, case: Case) -> Expectation:
-        given, prompt = self._catalog.keys(case.given), case.wanted.prompt
-        inputs = (
-            self._data.prompts[prompt],
-            self._fitted.memory.read(prompt)[0],
-            given[:, self._layout.latent].sum(0),
-        )
-        state, query = self._fitted.network(*(torch.from_numpy(part[None]) for part in inputs))
-        return Expectation(state.numpy(), query.numpy()[0], given)
+        fitted, prompt = self._fitted, case.wanted.prompt
+        words, _ = fitted.memory.read(prompt)
+        return expectation(fitted.network, self._data.prompts[prompt], words, self._catalog.keys(case.given))

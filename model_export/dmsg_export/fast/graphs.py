@@ -17,7 +17,7 @@ from dmsg_export.fast.nesting import Part, as_model, scan
 from dmsg_export.fast.parity import check_parity, golden, probe_jobs
 from dmsg_export.fast.quantise import quantised
 from dmsg_export.graphs import Graphs
-from dmsg_export.tracing import trace
+from dmsg_export.tracing import Axes, trace
 
 CANDIDATES = "candidates"
 EXAMPLE_LENGTHS = {"batch": 3, CANDIDATES: 7, "steps": 5, "slots": 6}  # tracing would fix an axis of length 1
@@ -29,10 +29,9 @@ Shape = tuple[int | str, ...]
 def fast_graphs(checkpoint: FastCheckpoint, encoder: SentenceEncoder) -> Graphs:
     network, jobs = checkpoint.network, probe_jobs(checkpoint, encoder)
     widths = {"prompt": network.text_dim, "words": WORD_DIM, "total": network.latent_dim}
+    inputs: dict[str, tuple[Tensor, Axes]] = {name: (torch.zeros(1, n), {}) for name, n in widths.items()}
     return Graphs(
-        prepare=trace(
-            network, {name: (torch.zeros(1, n), {}) for name, n in widths.items()}, ["state", "query"]
-        ),
+        prepare=lambda int8: trace(quantised(network) if int8 else network, inputs, ["state", "query"]),
         step=_traced(network, _step, ["next_z", "next_level", "scores", *NEXT], ("batch",)),
         loop=lambda int8: _loop(quantised(network) if int8 else network),
         arrays=checkpoint.memory.arrays(),

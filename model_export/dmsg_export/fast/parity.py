@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from dmsg.inference.fast.denoiser import GOLDEN_ORDER, FastDenoiser, added
-from dmsg.inference.fast.proposal import Expectation, Proposal, make_job
+from dmsg.inference.fast.proposal import Proposal, make_job
 from dmsg.inference.fast.sampler import Job
 from dmsg.inference.fast.tuning import Tuning
 from dmsg.inference.model import GPU_BATCH, Model
@@ -19,7 +18,7 @@ from dmsg.inference.package.golden import AGREEMENT, agreement, require
 from dmsg.inference.request import DEFAULT_FRESHNESS, DEFAULT_STEPS
 from dmsg.training.checkpoint import FastCheckpoint
 from dmsg.training.fast.network import Denoiser
-from dmsg.training.fast.sampling import sample
+from dmsg.training.fast.sampling import expectation, sample
 from dmsg.training.text import SentenceEncoder
 from dmsg_catalog.space import Floats, KeyLayout
 from dmsg_export.graphs import PROBES
@@ -37,9 +36,8 @@ def probe_jobs(checkpoint: FastCheckpoint, encoder: SentenceEncoder) -> list[Job
     layout, rng, jobs = KeyLayout(checkpoint.network.latent_dim, keys.shape[1]), np.random.default_rng(0), []
     for case, (probe, vector) in enumerate(zip(PROBES, encoder.vectors(PROBES), strict=True)):
         given, offered = np.split(rng.permutation(keys), [case % 3])
-        inputs = vector, checkpoint.memory.read(probe)[0], given[:, layout.latent].sum(0)
-        state, query = checkpoint.network(*(torch.from_numpy(part[None]) for part in inputs))
-        expected = Expectation(state.numpy(), np.zeros_like(query.numpy()[0]), given)
+        expected = expectation(checkpoint.network, vector, checkpoint.memory.read(probe)[0], given)
+        expected = replace(expected, query=0 * expected.query)  # so that all of the query counts as change
         logits, tuning = rng.standard_normal(len(offered), np.float32), LEARNED if case % 3 < 2 else UNLEARNED
         if tuning is LEARNED:
             logits[:SLOTS] += LEAD * np.arange(SLOTS, 0, -1)
@@ -62,6 +60,8 @@ def check_parity(model: Model, network: Denoiser, jobs: Sequence[Job]) -> float:
     """Compare every slate of batches of several sizes after all steps. Gives the worst cosine."""
     assert isinstance(model.denoiser, FastDenoiser)
     wanted, worst = [added(job, scores) for job, scores in zip(jobs, sample(network, jobs), strict=True)], 1.0
+    for job in jobs:
+        _check_query(model.denoiser, network, job)
     for batch in BATCHES:
         cases = [row % len(jobs) for row in range(batch)]
         for row, (case, scores) in enumerate(
@@ -71,3 +71,11 @@ def check_parity(model: Model, network: Denoiser, jobs: Sequence[Job]) -> float:
             require(got := added(jobs[case], scores), wanted[case], AGREEMENT[model.precision], what)
             worst = min(worst, agreement(got, wanted[case]))
     return worst
+
+
+def _check_query(denoiser: FastDenoiser, network: Denoiser, job: Job) -> None:
+    """With one candidate's text as the prompt, and another as a given item."""
+    layout = KeyLayout(network.latent_dim, job.keys.shape[1])
+    prompt, words, given = job.keys[0, layout.text], denoiser.memory.word_vectors[:2].sum(0), job.keys[1:2]
+    got, wanted = denoiser.expect(prompt, words, given), expectation(network, prompt, words, given)
+    require(got.query, wanted.query, AGREEMENT["int8"], "the shortlist's query")

@@ -1,4 +1,4 @@
-"""The layers that run for each slot, in int8.
+"""The default network in int8.
 
 A call samples one slate, so each input's scale can be found as it comes, and no slate depends on another.
 Weights use seven bits: without VNNI, a CPU adds pairs of byte products in 16 bits, and 8 would overflow.
@@ -35,6 +35,7 @@ class DynamicInt8Linear(nn.Module):
 
 def quantised(network: Denoiser) -> Denoiser:
     network = copy.deepcopy(network)
-    for name in ("slots", "middle", "leave"):
-        network.set_submodule(name, DynamicInt8Linear(getattr(network, name)))
+    for name, layer in list(network.named_children()):
+        if isinstance(layer, nn.Linear) and layer.bias is not None:
+            network.set_submodule(name, DynamicInt8Linear(layer))
     return network

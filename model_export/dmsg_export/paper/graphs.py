@@ -25,7 +25,7 @@ def paper_graphs(checkpoint: PaperCheckpoint, encoder: SentenceEncoder) -> Graph
         Reference(checkpoint.network, encoder, checkpoint.settings.default),
     )
     return Graphs(
-        prepare=trace_prepare(network, checkpoint.prior),
+        prepare=lambda _: trace_prepare(network, checkpoint.prior),
         step=as_counted_step(trace_step(network)),
         loop=lambda int8: as_loop(trace_step(quantised(network, reference.calibrate) if int8 else network)),
         arrays={"signal": cosine_signal()},
