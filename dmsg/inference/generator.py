@@ -14,7 +14,7 @@ from dmsg.inference.draft import Candidates, Draft, make_draft, slate_size
 from dmsg.inference.model import Model
 from dmsg.inference.paper.freshness import slot_count
 from dmsg.inference.request import Order, ShortBecause, Slate, SlateItem, SlateRequest
-from dmsg.inference.steering import score_slots
+from dmsg.inference.steering import score_slots, warm_steering
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.rounding.slots import Rounded, round_slots
 from dmsg_catalog.space import Floats, Rows
@@ -160,4 +160,5 @@ def warm_up(model: Model, catalog: Catalog) -> None:
     """Embed the catalog's categories, and run a request with a slip in it, so that no caller is the first."""
     for segment in catalog.segments:
         shelves(segment.words)
+    warm_steering(model, catalog)
     generate_one(model, catalog, SlateRequest(prompt="warm upp nowww", exclude=["no such id"], fill=True))

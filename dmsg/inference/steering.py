@@ -14,3 +14,8 @@ def score_slots(model: Model, catalog: Catalog, drafts: Sequence[Draft]) -> list
     if isinstance(model.denoiser, FastDenoiser):
         return fast.score_slots(model, model.denoiser, catalog, drafts)
     return paper.score_slots(model, model.denoiser, catalog, drafts)
+
+
+def warm_steering(model: Model, catalog: Catalog) -> None:
+    if isinstance(model.denoiser, FastDenoiser):
+        fast.warm(model, model.denoiser, catalog)

@@ -157,7 +157,7 @@ def _nearer(offer: Offer, layout: KeyLayout, towards: Floats) -> Offer:
 
 
 def _with_search(offer: Offer, found: Shortlist, eligible: Eligible) -> Offer:
-    """Each item's chance is the sum of the two. So the search leads where the model's kinds are not stocked."""
+    """Each item's chance is the sum of the two. So the search leads where the kinds are not stocked."""
     hits = np.flatnonzero(found.suitable & eligible[found.rows])
     relevance = found.relevance[hits]
     logits = PER_RELEVANCE * (relevance - relevance.max(initial=SURE_RELEVANCE))

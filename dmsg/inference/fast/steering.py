@@ -57,6 +57,11 @@ def score_slots(
     return found
 
 
+def warm(model: Model, denoiser: FastDenoiser, catalog: Catalog) -> None:
+    if denoiser.kinds and not _is_home(denoiser, catalog):
+        Stock(model, denoiser.kinds, catalog).warm()
+
+
 def _set_out(layout: KeyLayout, draft: Draft, plan: Plan) -> tuple[Candidates, Mask, Job | None]:
     """The candidates, scored by their logits for now; which of them to sample among; and that job."""
     proposal, free, logits = plan.proposal, draft.controls.free, plan.proposal.logits

@@ -22,8 +22,8 @@ from dmsg_catalog.words.terms import Mark
 SHELF = 64  # items; the search for a kind's name finds three times as many
 BY_MEANING = 8  # items that are tried although the catalog's words do not name them so
 LEAST_COSINE = 0.35  # between a kind's texts and some item's, for it to be searched for at all
-# An item's doubt is how much nearer its text is to some other kind's than to this kind's. A desk mat is a mat,
-# but no sleeping mat.
+# An item's doubt is how much nearer its text is to some other kind's than to this kind's. A desk mat is a
+# mat, but no sleeping mat.
 MOST_DOUBT = 0.13
 SAME_COMPANY, OTHER_COMPANY_DOUBT = 0.5, 0.2  # it grows as the cosine of their latents falls below this
 UNNAMED_MOST_DOUBT, UNNAMED_LEAST_COSINE, UNNAMED_DOUBT = 0.02, 0.45, 0.05
@@ -31,6 +31,7 @@ TRADE_SAMPLE = 512  # items
 LEAST_TRADE = 0.3  # a shorter mean of their latents is a general store's, and is not stretched
 IN_TRADE = 0.4  # the cosine to that mean at which a kind is wholly in the trade
 TRADE_COSINE, NAMED_COSINE = 0.1, 0.15  # what these two signs add to a cosine, in telling an item's kind
+MOST_WARMED, ITEMS_PER_WARMED = 1_000, 8
 KINDS_TRIED, KIND_SHARPNESS, REMEMBERED = 12, 15, 4_096
 
 
@@ -80,10 +81,9 @@ class Stock:
     @cached_property
     def in_trade(self) -> Floats:
         """From 0 to 1, for each kind. The fixed part of a latent says what company an item keeps."""
-        found, built = self._found[0], self._catalog.segments[0]
+        found = self._found[0]
         if found.in_trade is None:
-            sample = built.keys[np.arange(0, len(built), 1 + len(built) // TRADE_SAMPLE)]
-            trade = fixed_part(self._layout, sample).mean(0)
+            trade = fixed_part(self._layout, _sample(self._catalog.segments[0])).mean(0)
             trade /= IN_TRADE * max(float(np.linalg.norm(trade)), LEAST_TRADE)
             found.in_trade = np.clip(fixed_part(self._layout, self.kinds.latents) @ trade, 0, 1)
         return found.in_trade
@@ -101,6 +101,14 @@ class Stock:
             built.named.union(start + row for row in edited.named),
         )
         return Shelf(np.append(built.rows, start + edited.rows)[order], doubts[order], named)
+
+    def warm(self) -> None:
+        """Search now for the kinds that are likeliest to be stocked, so that no caller waits for them."""
+        latents = _sample(self._catalog.segments[0])[:, self._layout.latent]
+        likeliest = np.argsort(-(latents @ self.kinds.latents.T).max(0) - self.in_trade, kind="stable")
+        for kind in likeliest[: min(MOST_WARMED, len(self._catalog) // ITEMS_PER_WARMED)].tolist():
+            if kind not in self._found[0].shelves:
+                self.shelf(kind)
 
     def kind_of(self, row: int) -> tuple[Floats, Floats]:
         """The latent and the mark of an item's kind. Its key's latent is blurred by brands and tags."""
@@ -145,3 +153,7 @@ class Stock:
         doubts[unnamed] += UNNAMED_DOUBT
         order = np.flatnonzero(sure)[np.argsort(doubts[sure], kind="stable")]
         return Shelf(rows[order], doubts[order], frozenset(named.tolist()))
+
+
+def _sample(segment: Segment) -> Floats:
+    return segment.keys[np.arange(0, len(segment), 1 + len(segment) // TRADE_SAMPLE)]
