@@ -60,7 +60,7 @@ def measure(part: str, options: Options) -> Report:
     if part == "servers":
         from loadtest.bench.servers import sweep
 
-        return sweep.run(0.3 if quick else 2.5, options.out / "latency.png")
+        return sweep.run(0.3 if quick else 2, options.out / "latency.png")
     if part == "request":
         return request.run(2 if quick else 8)
     if part == "features":

@@ -31,7 +31,7 @@ log = logging.getLogger("dmsg.bench")
 def calls(stores: Mapping[int, Store]) -> Table:
     log.info("timing the other calls")
     by_size = [dict(_calls(store, items)) for items, store in stores.items()]
-    rows = [[name, *(1000 * seconds[name] for seconds in by_size)] for name in by_size[0]]
+    rows: list[list[Cell]] = [[name, *(1000 * seconds[name] for seconds in by_size)] for name in by_size[0]]
     return Table("Other calls, each made once:", ["Call", *(f"{items:,}: ms" for items in stores)], rows)
 
 

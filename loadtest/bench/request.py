@@ -73,7 +73,7 @@ def _cpu_ms(server: Server, requests: Iterator[bytes], seconds: int) -> float:
 
 def _gil_ms(server: Server, requests: Iterator[bytes], seconds: int) -> float:
     """py-spy looks at the idle service before and after the load, and finds the GIL free."""
-    spy = Path(sysconfig.get_path("scripts"), "py-spy")
+    spy = str(Path(sysconfig.get_path("scripts"), "py-spy"))
     options = f"--gil --nonblocking --rate {SAMPLE_RATE} --duration {seconds + 2} --format raw"
     with TemporaryDirectory(prefix="dmsg-bench-") as scratch:
         command = [

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from itertools import islice, repeat
 from statistics import mean
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ CHEAP, BRAND = 20, invented(1)  # the limits under which recall is measured too
 ROUNDS = 5  # the two services take turns, so that both see the same machine
 SLOWDOWN = 1.5  # the most by which the large catalog's P99 may exceed the small one's
 GROWTH = 1.25  # the most by which an item may cost more to build in the larger catalog
-LOADS = {
+LOADS: dict[str, dict[str, Any]] = {
     "Shoppers' prompts": {},
     "With a filter and a cap": {"filter": {"size": "M"}, "max_per": {"brand": 1}},
 }

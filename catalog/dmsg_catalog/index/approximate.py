@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from dmsg_catalog.index.exact import ExactIndex, highest
 from dmsg_catalog.index.gpu import GpuIndex, copy_to_gpu
 from dmsg_catalog.index.keys import Keys
-from dmsg_catalog.space import Floats, ItemSpace, Mask, Rows, unit
+from dmsg_catalog.space import Floats, ItemSpace, KeyLayout, Mask, Rows, unit
 
 CODES, CELLS = "index.faiss", "cells.npz"
 FEW_SHARE = 0.003  # so small a share of eligible rows is quicker to read and score than to search for
@@ -57,11 +57,12 @@ class Popular:
 
     def __init__(self, rows: Rows, keys: Keys, latent_dim: int) -> None:
         self.rows, self._index = rows, ExactIndex(keys[rows], latent_dim)
+        self._layout = KeyLayout(latent_dim, keys.shape[1])
 
     def above(self, queries: Floats, bars: Floats, count: int, passes: Test | None) -> Rows:
         """Those that pass, at most `count` a query, that score above the query's bar."""
-        if not len(self.rows):
-            return self.rows
+        if not len(self.rows) or not queries[:, self._layout.popularity].any():
+            return self.rows[:0]
         margins = self._index.scores(queries) - bars[:, None]
         places = np.flatnonzero(margins.max(axis=0) > 0)
         if passes is not None and len(places):

@@ -33,7 +33,7 @@ class PlainSampler:
         self._step = onnx_runtime(graph, 1, {})
 
     def __call__(self, jobs: list[Job]) -> list[Floats]:
-        scores = {}
+        scores: dict[int, Floats] = {}
         for steps in {len(job.levels) for job in jobs}:
             alike = {i: job for i, job in enumerate(jobs) if len(job.levels) == steps}
             scores |= dict(zip(alike, self._sample(list(alike.values())), strict=True))
