@@ -49,7 +49,7 @@ def _share(text: str) -> float:
 @click.option(
     "--judge",
     type=click.Choice(get_args(ItemKind)),
-    help="What makes two items similar. Default: as for the model's own item vectors.",
+    help="What makes two items similar. Default: cooccurrence if items recur in the slates, or text.",
 )
 @click.option(
     "--judge-encoder",

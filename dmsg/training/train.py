@@ -1,7 +1,6 @@
 """From a data directory to a finished checkpoint. Each stage saves its result, and is skipped on a resume."""
 
 import logging
-from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -11,12 +10,13 @@ import torch
 from filelock import FileLock, Timeout
 
 from dmsg.errors import DataError, ModelError
-from dmsg.inference.package.manifest import ItemKind, digest
+from dmsg.inference.package.manifest import digest
 from dmsg.inference.paper.freshness import USUAL, slot_count
 from dmsg.inference.runtime.cores import usable_cores
 from dmsg.training.checkpoint import FORMAT, RUN, VECTORS, Run, read_run, write_run
 from dmsg.training.corpus import Embedded
 from dmsg.training.data.directory import Dataset, read_dataset
+from dmsg.training.evaluation.metrics import item_kind
 from dmsg.training.fast.stages import train_fast
 from dmsg.training.paper.fitting import train_paper
 from dmsg.training.paper.network import PAPER
@@ -29,7 +29,6 @@ from dmsg_catalog.items.table import Items
 
 LEAST_SLATES = 10
 LEAST_LENGTH = 5  # of the default slate; people click on fewer items than they like to be shown
-RECURRING = 5  # items recur if the median slot holds one that is in so many slates
 
 log = logging.getLogger("dmsg")
 
@@ -92,13 +91,6 @@ def _categories(items: Items) -> list[str]:
     name = items.schema and items.schema.roles.get("category")
     values = items.attributes[name].to_pylist() if name else [None] * len(items)
     return [str((value[0] if value and isinstance(value, list) else value) or "") for value in values]
-
-
-def item_kind(dataset: Dataset) -> ItemKind:
-    """An item's own vector can be learned only from several slates."""
-    counts = Counter(row for slate in dataset.train for row in slate.rows)
-    usual = np.median([counts[row] for slate in dataset.train for row in slate.rows])
-    return "cooccurrence" if usual >= RECURRING else "text"
 
 
 def _digest(dataset: Dataset) -> str:

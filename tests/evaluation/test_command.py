@@ -77,6 +77,7 @@ def test_the_tables_show_the_json_figures_uncut(full):
 def test_the_report_follows_the_request_fields(full):
     report = full[2]
     ours, sweep, orders = report["systems"]["dmsg"], report["freshness_sweep"], report["orders"]
+    assert report["setup"]["judge"] == "text"  # no item recurs here, whatever the model was trained on
     assert list(report["systems"])[-3:] == ["dense, shuffled", "neighbours, shuffled", "dmsg"]
     assert ours["mean"]["bert_score"] > report["systems"]["popularity"]["mean"]["bert_score"] + 0.1
     assert sweep["0"]["mean"]["freshness"] < sweep["1"]["mean"]["freshness"]
@@ -102,7 +103,7 @@ def test_the_slates_scored_are_the_slates_served(data, model):
     for seed in range(5 * len(dataset.validation)):
         example = dataset.validation[seed // 5]
         [slate] = generate(model, catalog, [SlateRequest(prompt=example.prompt, size=3, seed=seed)])
-        hits.append(np.mean([ids.index(item.id) in example.rows for item in slate.items]))
+        hits.append(sum(ids.index(item.id) in example.rows for item in slate.items) / 3)
     figures = evaluate(data, model, Plan(size=3, baselines=(), freshness=())).systems["dmsg"]
     assert figures.mean["hit_precision"] == pytest.approx(np.mean(hits))
     assert figures.spread["hit_precision"] == pytest.approx(np.reshape(hits, (-1, 5)).mean(1).std())

@@ -13,10 +13,11 @@ from dmsg.inference.package.manifest import sha256
 from dmsg.training import checkpoint
 from dmsg.training.corpus import Corpus, Embedded
 from dmsg.training.data.directory import Dataset, Example
+from dmsg.training.evaluation.metrics import item_kind
 from dmsg.training.fast.choosing import LOST_F1, MOST_FRESHNESS, freshest
 from dmsg.training.tensors import read_tensors
 from dmsg.training.text import SentenceEncoder
-from dmsg.training.train import item_kind, train
+from dmsg.training.train import train
 from dmsg_catalog.items.hashing import hash_texts
 from tests.servers import eventually
 

@@ -1,5 +1,6 @@
 """How near drawn slates come to held-out ones. docs/evaluation.md defines each figure."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from dmsg.inference.package.manifest import ItemKind
 from dmsg.training.data.categories import category_codes as category_codes
-from dmsg.training.data.directory import Example
+from dmsg.training.data.directory import Dataset, Example
 from dmsg_catalog.space import Floats, Rows, unit
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 JUDGE_DIM = 80
 REFERENCE_LENGTH = 32  # a held-out slate is cut here, as in the paper
+RECURRING = 5  # items recur if the median slot holds one that is in so many slates
 BLOCK_SLOTS = 50_000  # drawn items scored at once
 
 Scores = dict[str, NDArray[np.float64]]
@@ -29,6 +31,13 @@ def membership(slates: Sequence[Example], items: int) -> "csr_array":
     rows = np.fromiter(chain.from_iterable(slate.rows for slate in slates), np.int64)
     starts = np.cumsum([0, *(len(slate.rows) for slate in slates)])
     return csc_array((np.ones(len(rows), np.float32), rows, starts), shape=(items, len(slates))).tocsr()
+
+
+def item_kind(dataset: Dataset) -> ItemKind:
+    """An item's own vector can be learned only from several slates."""
+    counts = Counter(row for slate in dataset.train for row in slate.rows)
+    usual = np.median([counts[row] for slate in dataset.train for row in slate.rows])
+    return "cooccurrence" if usual >= RECURRING else "text"
 
 
 def judge_vectors(kind: ItemKind, texts: Floats, train: Sequence[Example]) -> Floats:

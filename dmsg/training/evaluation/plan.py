@@ -17,7 +17,7 @@ MAX_DEFAULT_SIZE = 10
 class Plan:
     split: Split = "validation"
     size: int | None = None  # default: the model's slate length, up to MAX_DEFAULT_SIZE
-    judge: ItemKind | None = None  # default: the kind of the model's item vectors
+    judge: ItemKind | None = None  # default: from the data, so that two models compare
     judge_encoder: str | None = None  # default: the model's own int8 encoder
     max_prompts: int = 2_000
     baselines: tuple[str, ...] = ("popularity", *TRAINED, *SEARCHES)

@@ -14,6 +14,7 @@ from dmsg.inference.request import Order
 from dmsg.training.data.directory import ITEMS, read_columns, read_dataset
 from dmsg.training.evaluation.baselines import BASELINES
 from dmsg.training.evaluation.drawing import draw_slates
+from dmsg.training.evaluation.metrics import item_kind
 from dmsg.training.evaluation.plan import MAX_DEFAULT_SIZE, PROMPT_ONLY, SEARCHES, Plan
 from dmsg.training.evaluation.ranking import pool_for, shuffled_slates, top_slates
 from dmsg.training.evaluation.report import (
@@ -67,7 +68,7 @@ def evaluate(data_dir: Path, model: Model, plan: Plan, progress: Progress = sile
             "default_freshness": model.freshness,
             "split": plan.split,
             "asked_with": "halves of slates" if halved is task else "prompts",
-            "judge": plan.judge or model.manifest.items,
+            "judge": plan.judge or item_kind(task.dataset),
             "judge_encoder": plan.judge_encoder or f"{model.manifest.encoder.name} (int8)",
             "items": len(task.judge),
             "prompts": len(task.held_out),
@@ -124,7 +125,7 @@ def _prepare(
         embed_texts,
         split=plan.split,
         size=size,
-        judge=plan.judge or model.manifest.items,
+        judge=plan.judge or item_kind(dataset),
         max_prompts=plan.max_prompts,
     )
     return task, halved, catalog
