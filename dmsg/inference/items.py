@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dmsg_catalog.index.exact import highest
+from dmsg_catalog.index.nibbles import Nibbles
 from dmsg_catalog.items.hashing import Hashes, hash_texts
 from dmsg_catalog.space import Floats, Mask, Rows, unit
 
@@ -15,6 +17,9 @@ from dmsg_catalog.space import Floats, Mask, Rows, unit
 BORROWED_FROM = 8  # anchors that a new item's latent is a mean of
 BORROWING_SHARPNESS = 20  # an anchor's weight is exp(this * its cosine to the item's text)
 CLOSE_ANCHOR = 0.55  # a new item loses popularity by as much as its nearest anchor falls short of this
+RESCORED = 32  # anchors that a rough scan finds for a text
+
+BLOCK = 16  # texts that are scanned for together
 
 
 def look_up(known: Hashes, hashes: Hashes) -> tuple[Rows, Mask]:
@@ -65,18 +70,29 @@ class ItemEncoder:
         return np.concatenate([unit(latents), texts, popularity[:, None]], 1)
 
     def _borrowed(self, texts: Floats) -> tuple[Floats, Floats]:
-        count = min(BORROWED_FROM, len(self.anchors))
-        nearest, cosines = np.empty((len(texts), count), np.int64), np.empty((len(texts), count), np.float32)
-        for row, text in enumerate(texts):  # one at a time, so that no item changes another's sums
-            to_all = self.anchor_vectors @ text
-            nearest[row] = np.argpartition(to_all, -count)[-count:]
-            cosines[row] = to_all[nearest[row]]
+        nearest, cosines = self.nearest_anchors(texts, min(BORROWED_FROM, len(self.anchors)))
         best = cosines.max(1)
         weights = np.exp(BORROWING_SHARPNESS * (cosines - best[:, None]))
         weights /= weights.sum(1, keepdims=True)
         places = self.anchors[nearest]
         popularity = (weights * self.known_popularity[places]).sum(1) - np.maximum(CLOSE_ANCHOR - best, 0)
         return np.einsum("ia,ial->il", weights, self.known_latents[places]), popularity
+
+    def nearest_anchors(self, texts: Floats, count: int) -> tuple[Rows, Floats]:
+        """(texts, count) each, the nearest first. No text changes another's sums, as it would in BLAS."""
+        nearest, cosines = np.empty((len(texts), count), np.int64), np.empty((len(texts), count), np.float32)
+        for start in range(0, len(texts), BLOCK):
+            block = slice(start, start + BLOCK)
+            rough = self._rough_anchors.products(texts[block])
+            tried = np.sort(highest(rough, min(RESCORED, len(self.anchors))))
+            exact = np.einsum("iat,it->ia", self.anchor_vectors[tried], texts[block])
+            best = np.arange(len(tried))[:, None], np.argsort(-exact, kind="stable")[:, :count]
+            nearest[block], cosines[block] = tried[best], exact[best]
+        return nearest, cosines
+
+    @cached_property
+    def _rough_anchors(self) -> Nibbles:
+        return Nibbles(self.anchor_vectors)
 
     @cached_property
     def anchor_vectors(self) -> Floats:

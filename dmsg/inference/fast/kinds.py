@@ -42,8 +42,7 @@ class Kinds:
 
     def best_cosines(self, texts: Floats) -> Floats:
         """Each text's cosine to its nearest anchor, of any kind."""
-        cosines: Floats = (texts @ self._items.anchor_vectors.T).max(1)
-        return cosines
+        return self._items.nearest_anchors(texts, 1)[1][:, 0]
 
     def cosines(self, text: Floats) -> Floats:
         """Of a text, to the nearest anchor of each kind."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from threading import Lock
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -53,7 +54,9 @@ class _Found:
 
     shelves: dict[int, Shelf] = field(default_factory=dict)
     sorted: dict[int, tuple[Floats, Floats]] = field(default_factory=dict)  # by row
+    best_cosines: dict[int, float] = field(default_factory=dict)  # by row: shelves share many items
     in_trade: Floats | None = None
+    warming: Lock = field(default_factory=Lock)  # every sampler thread warms up, and one does the work
 
 
 _found: WeakKeyDictionary[Segment, WeakKeyDictionary[Kinds, _Found]] = WeakKeyDictionary()
@@ -91,7 +94,9 @@ class Stock:
     def shelf(self, kind: int) -> Shelf:
         for found, segment in zip(self._found, self._catalog.segments, strict=True):
             if kind not in found.shelves:
-                found.shelves[kind] = self._search(Catalog(self._catalog.version, [segment]), kind)
+                found.shelves[kind] = self._search(
+                    Catalog(self._catalog.version, [segment]), kind, found.best_cosines
+                )
         built, edited = self._found[0].shelves[kind], self._found[-1].shelves[kind]
         if edited is built or edited is EMPTY:
             return built
@@ -106,9 +111,10 @@ class Stock:
         """Search now for the kinds that are likeliest to be stocked, so that no caller waits for them."""
         latents = _sample(self._catalog.segments[0])[:, self._layout.latent]
         likeliest = np.argsort(-(latents @ self.kinds.latents.T).max(0) - self.in_trade, kind="stable")
-        for kind in likeliest[: min(MOST_WARMED, len(self._catalog) // ITEMS_PER_WARMED)].tolist():
-            if kind not in self._found[0].shelves:
-                self.shelf(kind)
+        with self._found[0].warming:
+            for kind in likeliest[: min(MOST_WARMED, len(self._catalog) // ITEMS_PER_WARMED)].tolist():
+                if kind not in self._found[0].shelves:
+                    self.shelf(kind)
 
     def kind_of(self, row: int) -> tuple[Floats, Floats]:
         """The latent and the mark of an item's kind. Its key's latent is blurred by brands and tags."""
@@ -132,7 +138,7 @@ class Stock:
         remembered[row] = known
         return known
 
-    def _search(self, part: Catalog, kind: int) -> Shelf:
+    def _search(self, part: Catalog, kind: int, best_cosines: dict[int, float]) -> Shelf:
         text, texts = self._layout.text, self.kinds.texts(kind)
         near, keys = nearest(part, self._layout.query(text=texts.sum(0))[None], BY_MEANING, part.for_sale)
         if (keys[:, text] @ texts.T).max(initial=0) < LEAST_COSINE:
@@ -141,11 +147,17 @@ class Stock:
         found = make_draft(self._model, part, request).shortlist
         places = np.flatnonzero(found.suitable & found.focused)
         named = found.rows[places[np.argsort(-found.relevance[places], kind="stable")]]
-        rows = np.append(named[:SHELF], near[~np.isin(near, named[:SHELF])])
+        rows = np.append(named[:SHELF], near[(near[:, None] != named[:SHELF]).all(1)])
         keys = part.keys(rows)
         vectors, agreement = keys[:, text], keys[:, self._layout.latent] @ self.kinds.latents[kind]
         own = (vectors @ texts.T).max(1)
-        doubts, unnamed = self.kinds.best_cosines(vectors) - own, ~np.isin(rows, named)
+        new = [at for at, row in enumerate(rows.tolist()) if row not in best_cosines]
+        best_cosines.update(
+            zip(rows[new].tolist(), self.kinds.best_cosines(vectors[new]).tolist(), strict=True)
+        )
+        best = np.array([best_cosines[row] for row in rows.tolist()], np.float32)
+        doubts = (best - own).round(4)  # so that the sums' last bits decide no ties
+        unnamed = (rows[:, None] != named).all(1)
         doubts += OTHER_COMPANY_DOUBT * np.maximum(SAME_COMPANY - agreement, 0)
         sure = np.where(
             unnamed, (doubts <= UNNAMED_MOST_DOUBT) & (own >= UNNAMED_LEAST_COSINE), doubts <= MOST_DOUBT
