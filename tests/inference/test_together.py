@@ -5,6 +5,7 @@ import pytest
 
 import dmsg
 from dmsg.starter import SAMPLE_CATALOG
+from dmsg_catalog.reading import read_items
 
 SHOP = [
     ("tent-1", "Ridge Two-Person Tent", "Tents", 120),
@@ -59,7 +60,7 @@ def test_context_and_include_get_complements(shop, prompt):
 def test_complements_follow_edits(model, tmp_path):
     store = dmsg.Store(tmp_path / "store")
     (tmp_path / "shop.csv").write_text("\n".join(",".join(map(str, row)) for row in [COLUMNS, *SHOP[:7]]))
-    store.build(tmp_path / "shop.csv", model.space)
+    store.build(read_items(tmp_path / "shop.csv")[0], model.space)
     added = dict(zip(COLUMNS, SHOP[7], strict=True))
     store.edit([added, {"id": "bag-1", "price": 80}], ["bag-2"], model.space)
     slate = dmsg.load(store=tmp_path / "store").generate(context=["tent-1"], size=2, seed=0)
