@@ -39,9 +39,19 @@ def test_the_command_and_python_give_the_same_slate(loaded):
         include=["ita-02"], exclude=["ita-03"], filter={"price": {"max": 9}}, max_per={"brand": 1},
     )  # fmt: skip
     assert printed == json.loads(orjson.dumps(slate))
-    assert list(printed) == ["items", "seed", "model", "catalog", "truncated"]
+    assert list(printed) == ["items", "seed", "model", "catalog", "truncated", "understood", "short_because"]
     assert slate.items[0].id == "ita-02" and "ita-03" not in [item.id for item in slate.items]
     assert len({item.attributes["brand"] for item in slate.items if item.attributes["price"] <= 9}) == 4
+
+
+def test_the_command_takes_context_a_budget_and_fields(loaded):
+    options = ["--context", "sna-02", "--budget", 15, "--field", "price", "--fill", "--literal", "--seed", 1]
+    printed = json.loads(cli("generate", "snacks, no nuts", *options, "--json").stdout)
+    slate = loaded.generate(
+        "snacks, no nuts", context=["sna-02"], budget=15, fields=["price"], fill=True, literal=True, seed=1
+    )
+    assert printed["items"] and printed == json.loads(orjson.dumps(slate))
+    assert "Nothing in the catalog suits" in cli("generate", "lawn mower").stdout
 
 
 def test_bulk_work_keeps_its_order(loaded, tmp_path):
@@ -78,9 +88,8 @@ def test_the_table_shows_users_text_as_text(tmp_path):
     (tmp_path / "items.json").write_text(
         json.dumps([{"id": "007", "title": "[/bold] tea", "[b]x": "\x1b[31mred"}])
     )
-    result = cli(
-        "generate", "[/red] :smile: \x1b]0;title\x07", "--catalog", tmp_path / "items.json", color=True
-    )
+    options = ["--catalog", tmp_path / "items.json", "--keep-column", "[b]x", "--fill"]
+    result = cli("generate", "[/red] :smile: \x1b]0;title\x07", *options, color=True)
     assert all(text in result.stdout for text in ("007", "[/bold] tea", "[b]x", "[/red] :smile:"))
     assert "\x1b" not in result.stdout
 

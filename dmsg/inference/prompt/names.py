@@ -21,6 +21,7 @@ _LIKE = re.compile(
     r"(?:similar to|(?:style|vein|spirit) of|along the lines of|reminds? me of|reminiscent of|fans? of"
     r"|alternatives? to|inspired by|comparable to|if (?:i|you|we) (?:liked?|loved?|enjoy(?:ed)?)"
     r"|(?P<wish>\b(?:i|we|you|they|he|she|i['\u2019]?d|we['\u2019]d"
+    r"|feel|feeling|looks|seems|kids|friends|people"
     r"|would|do|also|really|don['\u2019]?t|not) )?like)"
     r"\W+(?:the |an? )?$",
     re.IGNORECASE,

@@ -25,6 +25,7 @@ _CUE = re.compile(
     r"|(?:allergic|intolerant|allergy|allergies|sensitive) to|(?:tired|sick|enough) of|free (?:of|from)"
     r"|with no|without|w/o|except|excluding|exclude|besides"
     r"|minus|avoid(?:ing)?|skip|remove|leave out|take out"
+    r"|(?:have|had) enough(?: of)?|(?:switch|move|away) from"
     r"|get rid of|hates?|dislikes?|neither|nothing|none|no more|too (?:much"
     r"|many)|(?:less|fewer)(?! than)|(?P<bare>no|not)|(?P<prefix>non)"
     r")(?=[ -])",
@@ -41,7 +42,14 @@ _IDIOMS = word_set(
     wait longer need i im we that thats this it you please sorry quite exactly yet necessarily what lets
     can could"""
 )
-_NOT_AFTER = re.compile(r"\b(?:why|or|if|live|do|go|leave home)\s+$", re.IGNORECASE)
+# After these a cue asks for the thing: "can't get enough of", "no party is complete without".
+_NOT_AFTER = re.compile(
+    r"\b(?:why|why (?:is|are) there|or|if|live|do|go|leave home|get|complete|the same)\s+$", re.IGNORECASE
+)
+# And these complain of its lack.
+_LACK = re.compile(
+    rf"(?:i|we) do{_N_T} have|.*(?:n['\u2019]?t|not) (?:enough|complete|the same)\b", re.IGNORECASE
+)
 _LEADS = ARTICLES | word_set(
     """any anything too very so more for by from with in of made containing contain including me my those
     these all overly super that has have is are the to be"""
@@ -67,6 +75,8 @@ def find_negations(sentence: Sentence) -> Iterator[Negation]:
     for match in sentence.find(_CUE):
         if not sentence.is_free(*match.span()) or _NOT_AFTER.search(sentence.before(match.start())):
             continue
+        if _LACK.match(prompt[match.start() : match.end() + len(" complete")]):
+            continue
         rest = sentence.within(match.end(), len(prompt))
         if (
             not rest
@@ -78,7 +88,7 @@ def find_negations(sentence: Sentence) -> Iterator[Negation]:
         if (hyphened or match["bare"]) and _is_a_feature(sentence, rest, hyphened=bool(hyphened)):
             rest[0].stem = Mark.LACKS + rest[0].stem
             continue
-        things = [rest[:1]] if hyphened else _things(rest)
+        things = [rest[:1]] if hyphened else _things(rest, sentence.lexicon.holds_works)
         if match["bare"] and things and _ends_in_the_subject(sentence, match.start(), things):
             things[-1].pop()
         if things:
@@ -110,7 +120,7 @@ def _is_a_feature(sentence: Sentence, rest: list[Word], *, hyphened: bool) -> bo
     return len(sentence.lexicon.with_all([lacking, following.stem])) > 0
 
 
-def _things(rest: list[Word]) -> list[list[Word]]:
+def _things(rest: list[Word], works: bool) -> list[list[Word]]:
     """ "any nuts, dairy or eggs, for lunch" gives the three foods."""
     things: list[list[Word]] = [[]]
     sure = 1  # so many things are certainly in the list; those after a comma wait for an "or"
@@ -136,6 +146,8 @@ def _things(rest: list[Word]) -> list[list[Word]]:
         ):
             continue
         if plain and (word.stem in _ENDS or (word.empty and open_) or len(things[-1]) >= MOST_WORDS):
+            break
+        if plain and not open_ and things[-1][-1].use == "name" and (works or word.empty):
             break
         if "/" in word.gap and plain and not open_:
             things.append([])
