@@ -56,7 +56,7 @@ def test_the_readmes_commands_give_its_reply(tmp_path):
 
 def test_the_python_example_runs(capsys):
     exec(blocks(ROOT / "docs/python.md", "python")[0], {})
-    assert len(capsys.readouterr().out.splitlines()) == 6
+    assert len(capsys.readouterr().out.splitlines()) == 7
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
