@@ -1,5 +1,6 @@
 """Jobs for both samplers."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,10 +22,11 @@ def fast_job(model, catalog, prompt, *, candidates=40, slots=5, steps=50, seed=0
     keys = catalog.keys(rows)
     if logits is None:
         logits = np.zeros(candidates, np.float32)
-        logits[:5] = 900 * np.arange(5, 0, -1)
+        logits[:5] = 400 * np.arange(5, 0, -1)
     denoiser = model.denoiser
     expected = denoiser.expect(model.encode(prompt).vector, denoiser.memory.read(prompt)[0], keys[:1])
     tuning = Tuning(temperature=1, pull=weight, apart=weight)
-    return make_job(
+    job = make_job(
         model.space.layout, expected, Proposal(rows[1:], keys[1:], logits), tuning, 0.5, rng, slots, steps
     )
+    return replace(job, base=logits[None])

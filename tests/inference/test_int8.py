@@ -16,9 +16,9 @@ from dmsg.inference.runtime.schedule import cosine_signal, ddim_steps  # noqa: E
 from dmsg.training.paper.network import CONTEXT_TOKENS, Architecture, Network  # noqa: E402
 from dmsg.training.paper.sampling import sample  # noqa: E402
 from dmsg_export.paper import quantise  # noqa: E402
+from dmsg_export.paper.graphs import trace_step  # noqa: E402
 from dmsg_export.paper.group_norm import centred  # noqa: E402
 from dmsg_export.paper.loops import as_loop  # noqa: E402
-from dmsg_export.paper.graphs import trace_step  # noqa: E402
 
 STEPS = ddim_steps(cosine_signal(), 8)
 SHAPES = ((1, 32, 8), (1, 12), (1, CONTEXT_TOKENS, 12))

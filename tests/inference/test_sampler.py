@@ -9,11 +9,12 @@ import torch
 from diffusers import DDIMScheduler
 from onnx.reference import ReferenceEvaluator
 from onnxruntime.transformers.float16 import convert_float_to_float16
+from safetensors.numpy import load_file
 
 from dmsg.inference.fast.denoiser import added
-from dmsg.inference.fast.sampler import FINISHED, schedule, stack
+from dmsg.inference.fast.sampler import FINISHED, INPUTS, Job, schedule, stack
 from dmsg.inference.package.golden import AGREEMENT, agreement
-from dmsg.inference.package.manifest import STEP
+from dmsg.inference.package.manifest import GOLDEN, STEP
 from dmsg.starter import STARTER_MODEL
 from dmsg.training.fast.sampling import ddim_step
 from tests.inference.jobs import fast_job
@@ -39,7 +40,7 @@ def test_the_steps_are_those_of_diffusers_ddim():
     torch.testing.assert_close(z * (1 - signal[0]).sqrt(), x, atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize("steps", [1, 10, 50])
+@pytest.mark.parametrize("steps", [7, 10, 50])
 def test_an_item_is_drawn_about_as_often_as_its_logit_says(model, sample_catalog, steps):
     chances = np.array([0.5, 0.25, 0.125, *[0.125 / 9] * 9], np.float32)
     job = fast_job(
@@ -80,10 +81,12 @@ def test_huge_and_broken_mates_change_no_bit(request, which, sample_catalog):
         np.testing.assert_array_equal(model.denoiser.sample([mate, job])[1], model.denoiser.sample([job])[0])
 
 
-def test_fp16_drifts_little_over_all_steps(float_model, sample_catalog):
+@pytest.mark.parametrize("case", range(3))
+def test_the_golden_check_passes_in_fp16(case):
     """ONNX's reference evaluator really computes in half precision, as the CPU provider would not."""
     half = ReferenceEvaluator(convert_float_to_float16(onnx.load(STARTER_MODEL / STEP), op_block_list=[]))
-    job = fast_job(float_model, sample_catalog, "camera kit for travel")
+    golden = load_file(STARTER_MODEL / GOLDEN)
+    job, wanted = Job(*(golden[f"{name}{case}"] for name in INPUTS)), golden[f"scores{case}"]
     feed = {name: array.astype(np.float16) for name, array in stack([job], 48).items()}
     feed["barred"], slots = np.zeros_like(feed["base"]), []
     for noise in feed.pop("noise").swapaxes(0, 1):
@@ -93,5 +96,4 @@ def test_fp16_drifts_little_over_all_steps(float_model, sample_catalog):
         feed |= zip(FINISHED, finished, strict=True)
         slots.append(scores[0, 0, : len(job.keys)])
     assert slots[0].dtype == np.float16
-    wanted = float_model.denoiser.sample([job])[0]
     assert agreement(added(job, np.array(slots, np.float32)), added(job, wanted)) > AGREEMENT["float"]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dmsg.inference.draft import Draft
-from dmsg.inference.fast.proposal import SHARPNESS, Expectation, Proposal
+from dmsg.inference.fast.proposal import SHARPNESS, Expectation, Proposal, fixed_part
 from dmsg.inference.fast.sampler import FIXED_DIM
 from dmsg.inference.fast.stock import Stock, audience_of
 from dmsg.inference.fast.tuning import Tuning
@@ -18,7 +18,7 @@ from dmsg.inference.search.limits import for_audience
 from dmsg.inference.search.shortlist import Shortlist
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.rounding.eligible import Eligible
-from dmsg_catalog.space import Floats, KeyLayout, Rows, unit
+from dmsg_catalog.space import Floats, KeyLayout, Mask, Rows, unit
 from dmsg_catalog.words.english import AUDIENCES, Audience
 from dmsg_catalog.words.lexicon import Lexicon
 
@@ -26,15 +26,19 @@ ONE_OF_EACH = Tuning(temperature=0.4, pull=0.8, apart=0.7, spread=16)
 SEVERAL_OF_ONE = Tuning(temperature=0.6, pull=0.3, apart=0.3)
 MOST_TRIED, MOST_KINDS, PER_KIND = 40, 16, 6
 MOST_SORTED = 8  # given items whose kinds are worked out; a longer basket goes by its keys
-CATEGORY_MARK = 0.62  # what sharing a category adds to the inner product of two marks; some are departments
+CATEGORY_MARK = 0.7  # what sharing a category adds to the inner product of two marks
+LEAST_COSINE = 0.15  # to the prompt; a product that belongs has more, although it shares no word
+SAME_COMPANY = 0.7
+NEAR_ENOUGH = 0.45  # and one that has this much gains nothing by more
 # In logits, where a kind that the model is sure of has about 0:
 SURE = 2.0  # minus the log of such a kind's chance
 TRADE_WORTH, OTHER_AUDIENCE = 5.0, -4.0
 PER_DOUBT = -15.0
 PER_PROMPT_COSINE, PER_GIVEN_COSINE = 7.0, 1.5
 PER_RELEVANCE, SURE_RELEVANCE = 10.0, 1.0  # for the search's own items, whatever the model makes of them
+AGREED = -0.5
 AGAIN = 2.0  # the lead that a kind must keep, once one of it is given, for the prompt to want several
-LEAST_KIND, LEAST_SUITABLE = -6.0, -4.4  # below the likeliest kind; and for an item, given a prompt
+LEAST_KIND, LEAST_SUITABLE = -6.0, -3.8  # below the likeliest kind; and for an item, given a prompt
 
 _MARKS = CATEGORY_MARK**0.5 * unit(np.random.default_rng(1).standard_normal((1_021, FIXED_DIM), np.float32))
 
@@ -48,6 +52,9 @@ class Offer:
     kinds: Rows  # -1 for an item that only the search found
     logits: Floats
 
+    def part(self, mask: Mask) -> "Offer":
+        return Offer(self.rows[mask], self.keys[mask], self.kinds[mask], self.logits[mask])
+
 
 def propose_abroad(
     stock: Stock, layout: KeyLayout, catalog: Catalog, draft: Draft, expect: Expect
@@ -55,11 +62,11 @@ def propose_abroad(
     """None if the model has nothing to add to the search."""
     found, given, lexicon = draft.shortlist, draft.controls.given, Lexicon(catalog)
     off_topic = bool(draft.text) and not found.suitable.any()
-    if (
-        not draft.text if lexicon.holds_works else off_topic
-    ):  # works go with their like, which the search finds
+    if off_topic and not lexicon.holds_works:
         return None
-    given_keys, given_marks = catalog.keys(given), _category_marks(catalog, given)
+    if lexicon.holds_works and not draft.text:  # works go with their like, which the search finds
+        return None
+    given_keys, given_marks = catalog.keys(given), _category_marks(stock, given)
     for place, row in enumerate(given.tolist() if len(given) <= MOST_SORTED else ()):
         given_keys[place, layout.latent], mark = stock.kind_of(row)
         given_marks[place] += mark
@@ -79,17 +86,12 @@ def propose_abroad(
         return None
 
     if draft.text:
-        offer = _with_search(
-            _nearer(offer, layout, PER_PROMPT_COSINE * draft.encoded.vector), found, eligible
-        )
+        offer = _nearer(offer, layout, draft.encoded.vector, PER_PROMPT_COSINE)
+        offer = _with_search(offer.part(_belong(offer, layout, draft, lexicon)), found, eligible)
     else:
-        offer = _nearer(offer, layout, PER_GIVEN_COSINE * unit(given_keys[:, layout.text].sum(0)))
-    marks = (
-        _category_marks(catalog, offer.rows) + stock.kinds.marks[offer.kinds] * (offer.kinds >= 0)[:, None]
-    )
+        offer = _nearer(offer, layout, unit(given_keys[:, layout.text].sum(0)), PER_GIVEN_COSINE)
+    marks = _category_marks(stock, offer.rows) + stock.kinds.marks[offer.kinds] * (offer.kinds >= 0)[:, None]
     proposal = Proposal(offer.rows, offer.keys, offer.logits, (marks, given_marks))
-    if draft.text:
-        proposal = proposal.part((offer.logits > LEAST_SUITABLE) | (offer.kinds < 0))
     return expected, proposal, SEVERAL_OF_ONE if several else ONE_OF_EACH
 
 
@@ -151,17 +153,31 @@ def _by_kind(
     return Offer(rows, keys, kinds, pairs[:, 0])
 
 
-def _nearer(offer: Offer, layout: KeyLayout, towards: Floats) -> Offer:
-    gains = offer.keys[:, layout.text] @ towards
+def _nearer(offer: Offer, layout: KeyLayout, towards: Floats, worth: float) -> Offer:
+    gains = worth * np.minimum(offer.keys[:, layout.text] @ towards, NEAR_ENOUGH)
     return replace(offer, logits=offer.logits + gains - gains.max())
+
+
+def _belong(offer: Offer, layout: KeyLayout, draft: Draft, lexicon: Lexicon) -> Mask:
+    """A prompt that plainly asks for a kit takes less likely things, if they keep the likeliest's company."""
+    belong = offer.logits > LEAST_SUITABLE
+    if draft.shortlist.kit:
+        company = fixed_part(layout, offer.keys)
+        belong |= company @ company[offer.logits.argmax()] > SAME_COMPANY
+    if not lexicon.holds_works:  # a title says little of a mood
+        belong &= offer.keys[:, layout.text] @ draft.encoded.vector >= LEAST_COSINE
+    return belong
 
 
 def _with_search(offer: Offer, found: Shortlist, eligible: Eligible) -> Offer:
     """Each item's chance is the sum of the two. So the search leads where the kinds are not stocked."""
     hits = np.flatnonzero(found.suitable & eligible[found.rows])
     relevance = found.relevance[hits]
-    logits = PER_RELEVANCE * (relevance - relevance.max(initial=SURE_RELEVANCE))
-    same = found.rows[hits, None] == offer.rows
+    same, best = found.rows[hits, None] == offer.rows, relevance.max(initial=0)
+    level = PER_RELEVANCE * min(0, best - SURE_RELEVANCE)
+    if len(hits):  # where the model likes the search's best item, the search has understood
+        level = offer.logits[same[relevance.argmax()]].max(initial=level - AGREED) + AGREED
+    logits = level + PER_RELEVANCE * (relevance - best)
     both = np.logaddexp(offer.logits, np.where(same, logits[:, None], -np.inf).max(0, initial=-np.inf))
     new = ~same.any(1)
     return Offer(
@@ -172,8 +188,8 @@ def _with_search(offer: Offer, found: Shortlist, eligible: Eligible) -> Offer:
     )
 
 
-def _category_marks(catalog: Catalog, rows: Rows) -> Floats:
-    """Items of one kind, or of rival kinds, meet one need. So, less surely, do those of one category."""
-    categories = catalog.codes("category", rows)
+def _category_marks(stock: Stock, rows: Rows) -> Floats:
+    """Items of one kind, or of rival kinds, meet one need. So, less surely, do a narrow category's."""
+    categories = stock.narrow_categories(rows)
     marks: Floats = _MARKS[categories % len(_MARKS)] * (categories != 0)[:, None]
     return marks

@@ -13,6 +13,7 @@ class Kinds:
         """The model must have learned its items' latents, and some of those items must have a category."""
         paths = memory.kind_names.tobytes().decode().split("\n")
         self.names = [path.rpartition(">")[2].strip() for path in paths]
+        self.nouns = {noun for name in self.names for noun in stems(name)[-1:]}
         self.marks = memory.kind_marks.astype(np.float32)
         words = [set(stems(path)) for path in paths]
         self._meant_for = {

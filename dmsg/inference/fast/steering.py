@@ -5,7 +5,7 @@ knows only what kinds of thing go together, so it leads on kits and complements,
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from weakref import WeakKeyDictionary
 
@@ -104,7 +104,9 @@ def _plan(model: Model, denoiser: FastDenoiser, catalog: Catalog, draft: Draft) 
     if is_open and not at_home and (has_prompts or not draft.text) and denoiser.kinds:
         stock = Stock(model, denoiser.kinds, catalog)
         if abroad := propose_abroad(stock, model.space.layout, catalog, draft, expect):
-            return _led_by_model(*abroad)
+            plan = _led_by_model(*abroad)  # of the things that belong, those that the prompt names come first
+            cosines = plan.proposal.keys[:, model.space.layout.text] @ draft.encoded.vector
+            return replace(plan, scores=plan.scores / 2 + cosines) if draft.text else plan
     proposal, tuning = Proposal(found.rows, found.keys, found.relevance), ANY_KIND if is_open else ONE_KIND
     return Plan(expect(catalog.keys(controls.given)), proposal, found.suitable, tuning, found.relevance)
 

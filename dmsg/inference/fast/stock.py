@@ -16,9 +16,9 @@ from dmsg_catalog.catalog import NO_ROWS, Catalog
 from dmsg_catalog.nearest import nearest
 from dmsg_catalog.segment import Segment
 from dmsg_catalog.space import Floats, Rows, unit
-from dmsg_catalog.words.english import AUDIENCES, Audience
+from dmsg_catalog.words.english import AUDIENCES, Audience, stems
 from dmsg_catalog.words.lexicon import Lexicon
-from dmsg_catalog.words.terms import Mark
+from dmsg_catalog.words.terms import KIND_MARKS, Mark
 
 SHELF = 64  # items; the search for a kind's name finds three times as many
 BY_MEANING = 8  # items that are tried although the catalog's words do not name them so
@@ -26,10 +26,12 @@ LEAST_COSINE = 0.35  # between a kind's texts and some item's, for it to be sear
 # An item's doubt is how much nearer its text is to some other kind's than to this kind's. A desk mat is a
 # mat, but no sleeping mat.
 MOST_DOUBT = 0.13
+IN_FULL_MOST_DOUBT = 0.25  # where it has every word of a longer name
+MENTIONED_MOST_DOUBT = 0.05  # where the name is not what the item is, as in "Butter Chicken Sauce"
 SAME_COMPANY, OTHER_COMPANY_DOUBT = 0.5, 0.2  # it grows as the cosine of their latents falls below this
 UNNAMED_MOST_DOUBT, UNNAMED_LEAST_COSINE, UNNAMED_DOUBT = 0.02, 0.45, 0.05
 TRADE_SAMPLE = 512  # items
-LEAST_TRADE = 0.3  # a shorter mean of their latents is a general store's, and is not stretched
+LEAST_TRADE = 0.4  # a shorter mean of their latents is a general store's, and is not stretched
 IN_TRADE = 0.4  # the cosine to that mean at which a kind is wholly in the trade
 TRADE_COSINE, NAMED_COSINE = 0.1, 0.15  # what these two signs add to a cosine, in telling an item's kind
 MOST_WARMED, ITEMS_PER_WARMED = 1_000, 8
@@ -55,6 +57,7 @@ class _Found:
     shelves: dict[int, Shelf] = field(default_factory=dict)
     sorted: dict[int, tuple[Floats, Floats]] = field(default_factory=dict)  # by row
     best_cosines: dict[int, float] = field(default_factory=dict)  # by row: shelves share many items
+    narrow: dict[int, bool] = field(default_factory=dict)  # by a category's code
     in_trade: Floats | None = None
     warming: Lock = field(default_factory=Lock)  # every sampler thread warms up, and one does the work
 
@@ -88,7 +91,7 @@ class Stock:
         if found.in_trade is None:
             trade = fixed_part(self._layout, _sample(self._catalog.segments[0])).mean(0)
             trade /= IN_TRADE * max(float(np.linalg.norm(trade)), LEAST_TRADE)
-            found.in_trade = np.clip(fixed_part(self._layout, self.kinds.latents) @ trade, 0, 1)
+            found.in_trade = np.clip(fixed_part(self._layout, self.kinds.latents) @ trade, 0, 1) ** 3
         return found.in_trade
 
     def shelf(self, kind: int) -> Shelf:
@@ -115,6 +118,16 @@ class Stock:
             for kind in likeliest[: min(MOST_WARMED, len(self._catalog) // ITEMS_PER_WARMED)].tolist():
                 if kind not in self._found[0].shelves:
                     self.shelf(kind)
+
+    def narrow_categories(self, rows: Rows) -> Rows:
+        """Each row's category code, or 0 unless that names a kind, as "Shoes" does and "Italian" does not."""
+        codes, narrow = self._catalog.codes("category", rows), self._found[0].narrow
+        for code, row in zip(codes.tolist(), rows.tolist(), strict=True):
+            if code not in narrow:
+                [(_, _, attributes)] = self._catalog.records([row])
+                words = stems(str(attributes.get(self._catalog.roles.get("category", ""), "")))
+                narrow[code] = not self.kinds.nouns.isdisjoint(words[-1:])
+        return codes * np.array([narrow[code] for code in codes.tolist()], np.bool_)
 
     def kind_of(self, row: int) -> tuple[Floats, Floats]:
         """The latent and the mark of an item's kind. Its key's latent is blurred by brands and tags."""
@@ -159,9 +172,10 @@ class Stock:
         doubts = (best - own).round(4)  # so that the sums' last bits decide no ties
         unnamed = (rows[:, None] != named).all(1)
         doubts += OTHER_COMPANY_DOUBT * np.maximum(SAME_COMPANY - agreement, 0)
-        sure = np.where(
-            unnamed, (doubts <= UNNAMED_MOST_DOUBT) & (own >= UNNAMED_LEAST_COSINE), doubts <= MOST_DOUBT
+        sure = doubts <= np.where(
+            unnamed, UNNAMED_MOST_DOUBT, _most_doubts(part, self.kinds.names[kind], rows)
         )
+        sure &= ~unnamed | (own >= UNNAMED_LEAST_COSINE)
         doubts[unnamed] += UNNAMED_DOUBT
         order = np.flatnonzero(sure)[np.argsort(doubts[sure], kind="stable")]
         return Shelf(rows[order], doubts[order], frozenset(named.tolist()))
@@ -169,3 +183,11 @@ class Stock:
 
 def _sample(segment: Segment) -> Floats:
     return segment.keys[np.arange(0, len(segment), 1 + len(segment) // TRADE_SAMPLE)]
+
+
+def _most_doubts(catalog: Catalog, name: str, rows: Rows) -> Floats:
+    """The more plainly an item's words say that it is one of these, the more doubt it is allowed."""
+    lexicon, words, postings = Lexicon(catalog), stems(name), rows.astype(np.int32)
+    is_one = lexicon.holds([mark + noun for noun in words[-1:] for mark in KIND_MARKS], postings)
+    in_full = np.all([lexicon.holds([word], postings) for word in words], 0) & (len(words) > 1)
+    return np.select([is_one & in_full, is_one], [IN_FULL_MOST_DOUBT, MOST_DOUBT], MENTIONED_MOST_DOUBT)

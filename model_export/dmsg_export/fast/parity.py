@@ -23,7 +23,7 @@ from dmsg.training.text import SentenceEncoder
 from dmsg_catalog.space import Floats, KeyLayout
 from dmsg_export.graphs import PROBES
 
-SLOTS, LEAD = 5, 900  # each planted pick leads the next by this many logits
+SLOTS, LEAD = 5, 400  # each planted pick leads the next by this many logits
 LEARNED = Tuning(temperature=1, pull=10, apart=10, spread=1)
 UNLEARNED = replace(LEARNED, pull=0, apart=0)
 BATCHES = (1, 2, 3, 7, GPU_BATCH)
@@ -42,9 +42,8 @@ def probe_jobs(checkpoint: FastCheckpoint, encoder: SentenceEncoder) -> list[Job
         if tuning is LEARNED:
             logits[:SLOTS] += LEAD * np.arange(SLOTS, 0, -1)
         proposal = Proposal(np.arange(len(offered)), offered, logits)
-        jobs.append(
-            make_job(layout, expected, proposal, tuning, DEFAULT_FRESHNESS, rng, SLOTS, DEFAULT_STEPS)
-        )
+        job = make_job(layout, expected, proposal, tuning, DEFAULT_FRESHNESS, rng, SLOTS, DEFAULT_STEPS)
+        jobs.append(replace(job, base=logits[None]))  # most stay near zero, where fp16 is finest
     return jobs
 
 
