@@ -26,7 +26,7 @@ PULL_WORTH = (
 LOST_F1, LOST_BERT_SCORE = 0.02, 0.04
 MOST_FRESHNESS = 0.61  # distinct items over five slates: that of a draw from search's best 4 x size
 # Given items leave fewer right answers, so completing a slate has an allowance of its own.
-LOST_RECALL, COOLINGS = 0.01, (1, 0.8, 0.6, 0.45, 0.3)
+LOST_RECALL, COOLINGS = 0.005, (1, 0.8, 0.6, 0.45, 0.3)
 TEMPERATURES, HALVINGS = (0.03, 1.5), 7
 
 

@@ -22,7 +22,6 @@ from dmsg_catalog.build import catalog_from_keys
 
 MOST_HELD_OUT, HELD_OUT_SHARE = 600, 0.1
 BLOCKS = 200  # neighbouring slates often share an author, so they are held out together
-WORTH_REFITTING = 0.03  # the share of held-out slates above which the model is trained again, on all
 
 log = logging.getLogger("dmsg")
 
@@ -44,8 +43,7 @@ def train_fast(
     trial = partial(Trial, fitted, data, catalog, judge_vectors(run.items, data.vectors, kept), size=size)
     tuning, figures = choose_tuning(trial(whole(held_out)), trial(halved(held_out)))
 
-    if len(held_out) > WORTH_REFITTING * len(slates):
-        fitted = fit_on(slates, state=folder / STATE)
+    fitted = fit_on(slates, state=folder / STATE)
     write_tensors(folder / BEST, fitted.network.state_dict())
     write_arrays(folder / ITEMS, fitted.items.arrays())
     write_arrays(folder / MEMORY, fitted.memory.arrays())
