@@ -86,7 +86,7 @@ def read_columns(directory: Path) -> Columns:
         fields = orjson.loads(path.read_bytes())
         if fields.pop("format") != COLUMNS_FORMAT:
             raise ValueError(f"its format is not {COLUMNS_FORMAT}")
-        return Columns(**{name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()})
+        return Columns(**fields | {name: tuple(fields[name]) for name in ("keep", "drop")})
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise DataError(f"{path} cannot be read ({error}): import the data again") from error
 
