@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import product
 
 from dmsg.inference.fast.tuning import Tuning
 from dmsg.inference.request import DEFAULT_FRESHNESS
 from dmsg.training.fast.trial import Trial
 
 START = Tuning(temperature=0.3, pull=0.3, apart=1)
-CHOICES = {
-    "centre": (0, 1.5, 3),
-    "spread": (0, 2, 4, 6),
-    "apart": (0, 0.5, 1, 1.25),
-    "pull": (0.15, 0.3, 0.6),
-}
+# Each is searched in turn. The centre gathers a slate and the spread opens it, so they pay only together.
+CHOICES: tuple[dict[str, tuple[float, ...]], ...] = (
+    {"centre": (0, 1.5, 3), "spread": (0, 2.5, 5)},
+    {"apart": (0, 0.5, 1, 1.25)},
+    {"pull": (0.15, 0.3, 0.6)},
+)
 PARTNER_SHARES = (0, 0.3, 0.6, 0.9)
 ROUNDS = 2
 LEAST_GAIN = 5e-4  # a smaller one is noise
@@ -36,12 +37,14 @@ def choose_tuning(prompted: Trial, completing: Trial) -> tuple[Tuning, dict[str,
     if not trial.cases:
         return tuning, {}
     if completing.cases:
-        tuning = _best(tuning, "partners", PARTNER_SHARES, lambda each: completing.scores(each, 0)["recall"])
+        tuning = _best(
+            tuning, {"partners": PARTNER_SHARES}, lambda each: completing.scores(each, 0)["recall"]
+        )
     for _ in range(ROUNDS):
         tuning = freshest(trial, tuning)
         worth = _worth_near(trial, tuning)
-        for name, choices in CHOICES.items():
-            tuning = _best(tuning, name, choices, worth)
+        for choices in CHOICES:
+            tuning = _best(tuning, choices, worth)
     tuning = freshest(trial, tuning)
     if completing.cases:
         tuning = _cooled(completing, tuning)
@@ -100,6 +103,9 @@ def _worth_near(trial: Trial, tuning: Tuning) -> Callable[[Tuning], float]:
     return worth
 
 
-def _best(tuning: Tuning, name: str, choices: tuple[float, ...], worth: Callable[[Tuning], float]) -> Tuning:
-    best = max((replace(tuning, **{name: choice}) for choice in choices), key=worth)
+def _best(tuning: Tuning, choices: dict[str, tuple[float, ...]], worth: Callable[[Tuning], float]) -> Tuning:
+    tunings = (
+        replace(tuning, **dict(zip(choices, values, strict=True))) for values in product(*choices.values())
+    )
+    best = max(tunings, key=worth)
     return best if worth(best) > worth(tuning) + LEAST_GAIN else tuning
