@@ -138,7 +138,8 @@ def _round(catalog: Catalog, draft: Draft, candidates: Candidates) -> tuple[Rows
 def _short_because(draft: Draft, candidates: Candidates, rounded: Rounded) -> ShortBecause:
     if rounded.stopped_by is not None:
         return rounded.stopped_by
-    if draft.request.fill or candidates.suitable.all():
+    none_left_out = candidates.suitable.all() and np.isin(draft.shortlist.rows, candidates.rows).all()
+    if draft.request.fill or none_left_out:
         return "few_eligible" if draft.controls.budget is None or len(candidates.rows) else "budget"
     return "few_suit" if len(rounded.rows) else "nothing_suits"
 

@@ -72,3 +72,11 @@ def test_a_gaming_computer_has_one_of_each_part():
     slates = [shop.generate("build a gaming pc", seed=seed).items for seed in range(10)]
     assert all(len(slate) == 5 for slate in slates)
     assert np.max([sum("graphics card" in item.title.lower() for item in slate) for slate in slates]) == 1
+
+
+def test_a_short_kit_says_that_few_suit_and_limits_alone_fill_the_slate(shop):
+    kit = shop.generate("everything for a first camping trip", size=len(SHOP), seed=0)
+    assert kit.short_because == "few_suit" and not {"ink", "rouge"} & set(kinds(kit))
+    cheap = shop.generate("under $36", size=len(SHOP), seed=0)
+    assert {item.id for item in cheap.items} == {row[0] for row in SHOP if row[3] < 36}
+    assert cheap.short_because == "few_eligible"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dmsg.inference.fast.kinds import Kinds
+from dmsg.inference.fast.abroad.kinds import Kinds
 from dmsg.inference.fast.memory import Memory
 from dmsg.inference.fast.proposal import Expectation
 from dmsg.inference.fast.sampler import BARRED, CANDIDATE_COUNTS, INPUTS, BoundSampler, Job, LoopSampler

@@ -12,11 +12,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from dmsg.inference.draft import Candidates, Draft
-from dmsg.inference.fast.abroad import propose_abroad
+from dmsg.inference.fast.abroad.kits import propose_abroad
+from dmsg.inference.fast.abroad.stock import Stock
 from dmsg.inference.fast.denoiser import FastDenoiser
 from dmsg.inference.fast.proposal import SHARPNESS, Expectation, Proposal, make_job, propose
 from dmsg.inference.fast.sampler import CANDIDATE_COUNTS, Job
-from dmsg.inference.fast.stock import Stock
 from dmsg.inference.fast.tuning import Tuning
 from dmsg.inference.items import look_up
 from dmsg.inference.model import Model
@@ -101,7 +101,7 @@ def _plan(model: Model, denoiser: FastDenoiser, catalog: Catalog, draft: Draft) 
             controls.free,
         )
         return _led_by_model(expected, proposal, tuning)
-    if is_open and not at_home and (has_prompts or not draft.text) and denoiser.kinds:
+    if is_open and not at_home and (has_prompts if draft.text else len(controls.given)) and denoiser.kinds:
         stock = Stock(model, denoiser.kinds, catalog)
         if abroad := propose_abroad(stock, model.space.layout, catalog, draft, expect):
             plan = _led_by_model(*abroad)  # of the things that belong, those that the prompt names come first
@@ -122,7 +122,7 @@ def _leads_at_home(draft: Draft, known_words: float, has_prompts: bool) -> bool:
     if len(found.likened):
         return False
     if not draft.text:
-        return bool(len(draft.controls.given))
+        return True
     if found.named:  # unless the name is an everyday word of the training prompts
         return known_words == 1
     suitable = np.count_nonzero(found.suitable)

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from dmsg.inference.draft import make_draft
-from dmsg.inference.fast.kinds import Kinds
+from dmsg.inference.fast.abroad.kinds import Kinds
 from dmsg.inference.fast.proposal import fixed_part
 from dmsg.inference.model import Model
 from dmsg.inference.request import MAX_PROMPT, SlateRequest
