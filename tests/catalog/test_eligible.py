@@ -52,7 +52,7 @@ def test_testing_rows_gives_what_the_mask_holds(catalog, low, barred, spared, am
         (lambda all: all.without(every(2)), False),
         (lambda all: all.only(every(20)), False),
         (lambda all: all.only(every(500)).meeting(from_price(COUNT / 2)), False),
-        (lambda all: all.only(every(20)).meeting(from_price(COUNT * 0.97)), True),
+        (lambda all: all.only(every(20)).meeting(from_price(COUNT * 0.97)), False),
         (lambda all: all.meeting(from_price(COUNT - 50)), True),
     ],
 )

@@ -118,7 +118,9 @@ class ApproximateIndex:
         if among is not None and len(among) < WIDE * total:
             rows = self._in_best_cells(queries, max(MOST_READ, count), among)
             rows = rows[passes(rows)]
-            return rows if len(among) <= MOST_READ or len(rows) >= count * len(queries) else None
+            if len(among) <= MOST_READ or len(rows) >= count * len(queries):
+                return rows
+            return self._in_best_cells(queries, max(MOST_READ, count), among[passes(among)])
         share = passes((SAMPLED * total).astype(np.int64)).mean()
         if share < WIDE or self.gpu:
             return None
