@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 Rows = NDArray[np.int64]
+AnyRows = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
 Progress = Callable[[str, int, int], None]  # stage, done, total
 
@@ -18,6 +20,10 @@ class KeyLayout:
 
     latent_dim: int
     width: int
+
+    @classmethod
+    def of(cls, latent_dim: int, text_dim: int) -> "KeyLayout":
+        return cls(latent_dim, latent_dim + text_dim + 1)
 
     @property
     def latent(self) -> slice:
@@ -62,6 +68,12 @@ def unit(vectors: Floats) -> Floats:
     length: Floats = np.sqrt(np.square(vectors).sum(-1, keepdims=True))
     scaled: Floats = np.divide(vectors, np.maximum(length, np.float32(1e-9)))
     return scaled
+
+
+def is_in(rows: AnyRows, ascending: AnyRows) -> Mask:
+    """Which of `rows` are in `ascending`, which is not empty. It is copied if their types differ."""
+    found: Mask = ascending.take(ascending.searchsorted(rows), mode="clip") == rows
+    return found
 
 
 def silent(stage: str, done: int, total: int) -> None:

@@ -20,6 +20,8 @@ from dmsg_catalog.rounding.slots import Spread
 from dmsg_catalog.space import Floats, Mask, Rows
 from dmsg_catalog.words.lexicon import Lexicon
 
+SEED_BITS = 32  # few enough for JavaScript to send a seed back exactly
+
 
 @dataclass(frozen=True)
 class Draft:
@@ -70,7 +72,8 @@ def make_draft(model: Model, catalog: Catalog, request: SlateRequest) -> Draft:
     lexicon = Lexicon(catalog)
     reading = read_prompt(request.prompt, lexicon, literal=request.literal)
     text = reading.subject.text
-    encoded = model.encode(text or request.prompt * (not reading.limits))
+    only_small_talk = not text and not reading.limits
+    encoded = model.encode(request.prompt if only_small_talk else text)
     codes = [name.text for name in reading.names if name.role == "code"]
     limited = apply_limits(model, lexicon, reading.limits, replace(controls, words=text, ids=codes))
     query = make_query(model, lexicon, reading, limited, encoded.vector)
@@ -78,7 +81,7 @@ def make_draft(model: Model, catalog: Catalog, request: SlateRequest) -> Draft:
     shortlist = make_shortlist(
         lexicon, model.space.layout, query, limited.unwanted, controls.eligible, controls.free
     )
-    seed = secrets.randbits(32) if request.seed is None else request.seed
+    seed = secrets.randbits(SEED_BITS) if request.seed is None else request.seed
     understood = [*reading.corrections, *limited.understood]
     rng = np.random.default_rng(seed)
     return Draft(

@@ -18,8 +18,9 @@ from dmsg.inference.steering import score_slots, warm_steering
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.rounding.slots import Rounded, round_slots
 from dmsg_catalog.space import Floats, Rows
-from dmsg_catalog.words.lexicon import shelves
+from dmsg_catalog.words.lexicon import spellings_by_shape
 
+SCORE_DIGITS = 4
 LIMIT_WORK = 40  # in DDIM steps for each slot: what one cap, or a budget, can add to rounding
 
 
@@ -100,11 +101,11 @@ def round_and_order(
     scores = catalog.keys(np.concatenate([controls.included, rounded.rows])) @ candidates.typical
     bonuses = np.append(candidates.bonus[pool], 0)  # a refill comes after the pool, and has none
     scores[len(controls.included) :] += bonuses.take(np.array(rounded.places, np.int64), mode="clip")
-    shown = scores.tolist()
     items = [
-        SlateItem(records[at][0], records[at][1], round(shown[at], 4), records[at][2])
-        for at in ordered(scores, request.order, draft.rng).tolist()
+        SlateItem(item, title, round(score, SCORE_DIGITS), attributes)
+        for (item, title, attributes), score in zip(records, scores.tolist(), strict=True)
     ]
+    items = [items[at] for at in ordered(scores, request.order, draft.rng).tolist()]
     short_because = None if len(items) == controls.size else _short_because(draft, candidates, rounded)
     timings = {"encode": draft.seconds, "sample": sample_seconds, "round": perf_counter() - started}
     truncated = draft.encoded.truncated
@@ -160,6 +161,6 @@ def work(model: Model, request: SlateRequest) -> int:
 def warm_up(model: Model, catalog: Catalog) -> None:
     """Embed the catalog's categories, and run a request with a slip in it, so that no caller is the first."""
     for segment in catalog.segments:
-        shelves(segment.words)
+        spellings_by_shape(segment.words)
     warm_steering(model, catalog)
     generate_one(model, catalog, SlateRequest(prompt="warm upp nowww", exclude=["no such id"], fill=True))

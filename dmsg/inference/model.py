@@ -20,10 +20,11 @@ from dmsg.inference.runtime.binding import DeviceThread
 from dmsg.inference.runtime.cores import usable_cores
 from dmsg.inference.runtime.encoder import EncodedText, EncoderFiles, TextEncoder
 from dmsg.inference.runtime.providers import CPU, Target, targets
-from dmsg_catalog.space import Floats, ItemSpace
+from dmsg_catalog.space import Floats, ItemSpace, KeyLayout
 
 CACHED_PROMPTS = 1_024
 CPU_BATCH, GPU_BATCH = 8, 32
+GPU_SAMPLERS = 2  # one rounds a batch while the card samples the next
 
 log = logging.getLogger("dmsg")
 
@@ -38,8 +39,8 @@ class Model:
     ) -> None:
         self.manifest, self.version, self.length = manifest, manifest.version, manifest.length
         self.provider, self.precision = target.provider, precision
-        # On a GPU, a second caller rounds one batch while the card samples the next.
-        self.samplers, self.max_batch = (usable_cores(), CPU_BATCH) if target == CPU else (2, GPU_BATCH)
+        self.samplers = usable_cores() if target == CPU else GPU_SAMPLERS
+        self.max_batch = CPU_BATCH if target == CPU else GPU_BATCH
         thread = DeviceThread(target) if precision == "float" else None
         in_float = "fp16" if target.half else "fp32"
         self.precisions = {  # of each graph
@@ -53,7 +54,7 @@ class Model:
 
         arrays = load_file(package / ARRAYS)
         self.items = ItemEncoder.from_arrays(arrays)
-        key_dim = manifest.latent_dim + manifest.text_dim + 1
+        key_dim = KeyLayout.of(manifest.latent_dim, manifest.text_dim).width
         self.space = ItemSpace(
             manifest.space, manifest.latent_dim, key_dim, self._embed_items, gpu=target != CPU
         )
@@ -121,5 +122,5 @@ def load_model(
         try:
             return checked(target)
         except ModelError as error:
-            log.warning("passing over %s%s: %s", target.provider, " in fp16" * target.half, error)
+            log.warning("passing over %s%s: %s", target.provider, " in fp16" if target.half else "", error)
     return checked(last)

@@ -72,14 +72,15 @@ def resolve(
     return controls if budget is None else within_budget(catalog, controls, budget)
 
 
-def narrowed(controls: Controls, more: Sequence[Condition]) -> Controls:
-    return replace(controls, eligible=controls.eligible.meeting(more))
+def has_numbers(catalog: Catalog, role: str) -> bool:
+    """Whether a column has the role, and a range can limit it."""
+    name = catalog.roles.get(role)
+    return name is not None and catalog.kinds[name] in ("number", "integer")
 
 
 def within_budget(catalog: Catalog, controls: Controls, budget: float) -> Controls:
     """An item with no price cannot be shown to fit a budget, so it is left out."""
-    price = catalog.roles.get("price")
-    if price is None or catalog.kinds[price] not in ("number", "integer"):
+    if not has_numbers(catalog, "price"):
         raise RequestError("budget", "the catalog has no prices")
     spent = 0.0 if controls.included_choice is None else float(controls.included_choice.prices.sum())
     if np.isnan(spent):
@@ -87,7 +88,8 @@ def within_budget(catalog: Catalog, controls: Controls, budget: float) -> Contro
     if spent > budget + SLACK:
         raise RequestError("budget", f"the included items alone cost {spent:g}, and the budget is {budget:g}")
     left = budget - spent + SLACK
-    return narrowed(replace(controls, budget=left), [Condition(price, low=0, high=left)])
+    affordable = Condition(catalog.roles["price"], low=0, high=left)
+    return replace(controls, budget=left, eligible=controls.eligible.meeting([affordable]))
 
 
 def _known(catalog: Catalog, ids: Sequence[str]) -> Rows:

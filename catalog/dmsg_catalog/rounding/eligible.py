@@ -6,17 +6,14 @@ In a large catalog a mask of them costs more than the whole search, so rows are 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dmsg_catalog.catalog import NO_CONDITIONS, Catalog
 from dmsg_catalog.index.exact import EXACT_LIMIT
 from dmsg_catalog.items.attributes import Condition
-from dmsg_catalog.space import Mask
+from dmsg_catalog.space import AnyRows, Mask, is_in
 
-AnyRows = NDArray[np.signedinteger[Any]]
 Lists = Sequence[AnyRows]  # each ascending; together they stand for their union
 
 
@@ -88,6 +85,5 @@ class Eligible:
 def _held(lists: Lists, rows: AnyRows) -> Mask:
     held = np.zeros(len(rows), np.bool_)
     for holders in filter(len, lists):
-        # In the list's own type, or NumPy would convert all of the list.
-        held |= holders.take(holders.searchsorted(rows.astype(holders.dtype)), mode="clip") == rows
+        held |= is_in(rows.astype(holders.dtype), holders)
     return held

@@ -20,6 +20,8 @@ from dmsg_catalog.space import Floats, Rows
 REFILLS = 3
 LEAST_REFILL, REFILL_PER_SLOT = 64, 4
 THRIFTS = (0.1, 0.3, 1.0, 4.0, 50.0)  # how much of the range of scores an item of mean greed gives up
+LEAST_RANGE = 1e-3  # so that equal scores still have a range to take shares of
+REFILL_DEPTH = 0.25  # the share of that range by which the last refill trails the worst candidate
 ANY_ITEM = 0.3  # under a budget, what filling a slot is worth; filling it with its first choice adds 1
 
 Refill = Callable[[Eligible, int], Rows]  # up to so many more rows that suit and are eligible, the best first
@@ -70,8 +72,8 @@ def round_slots(
         if len(set(texts)) == len(texts):
             return Rounded(rows[places], places.tolist(), None)
     for refills_left in range(REFILLS, -1, -1):
-        limits = allowances(catalog, controls, rows)
-        best = _fill(scores, limits, spread)
+        allowed = allowances(catalog, controls, rows)
+        best = _fill(scores, allowed, spread)
         if len(best.places) == len(scores):
             return Rounded(rows[best.places], best.places, None)
         if refill is None or not refills_left or (len(best.places) == len(rows) and not exhaustive):
@@ -82,40 +84,44 @@ def round_slots(
         rows, scores = np.concatenate([rows, more]), _with_refill(scores, len(more))
 
     if len(best.places) < len(rows) and (controls.caps or controls.budget is not None):
-        costs = (np.ptp(scores) + 1e-3) * limits.greed.astype(np.float32)
-        tries = [best, *(_fill(scores - thrift * costs, limits, spread) for thrift in THRIFTS)]
+        costs = _score_range(scores) * allowed.greed.astype(np.float32)
+        tries = [best, *(_fill(scores - thrift * costs, allowed, spread) for thrift in THRIFTS)]
         best = max(tries, key=lambda found: _worth(found, scores, controls.budget is not None))
-    stopped_by = None if len(best.places) == len(scores) else _stopped_by(controls, limits, best)
+    stopped_by = None if len(best.places) == len(scores) else _stopped_by(controls, allowed, best)
     return Rounded(rows[best.places], best.places, stopped_by)
 
 
-def _fill(scores: Floats, limits: Allowances, spread: Spread | None) -> _Try:
-    room, places = limits.room.copy(), []
-    penalty = np.zeros(limits.count, np.float32)  # infinite for a candidate that may no longer be taken
+def _fill(scores: Floats, allowed: Allowances, spread: Spread | None) -> _Try:
+    room, places = allowed.room.copy(), []
+    penalty = np.zeros(allowed.count, np.float32)  # infinite for a candidate that may no longer be taken
 
     def keep_away(spread: Spread, vector: Floats) -> None:
         near = penalty[: len(spread.vectors)]  # refills come after these
         np.maximum(near, spread.weight * (spread.vectors @ vector - spread.above), out=near)
 
-    for vector in spread.held if spread else ():
-        assert spread is not None
-        keep_away(spread, vector)
-    for slot in scores[: limits.count]:
-        penalty[limits.blocked(room)] = np.inf
+    if spread:
+        for vector in spread.held:
+            keep_away(spread, vector)
+    for slot in scores[: allowed.count]:
+        penalty[allowed.blocked(room)] = np.inf
         place = int((slot - penalty).argmax())
         if penalty[place] == np.inf:
             break
         places.append(place)
-        limits.spend(room, place)
+        allowed.spend(room, place)
         if spread and place < len(spread.vectors):
             keep_away(spread, spread.vectors[place])
     return _Try(places, room)
 
 
+def _score_range(scores: Floats) -> np.floating:
+    return np.ptp(scores) + LEAST_RANGE
+
+
 def _with_refill(scores: Floats, count: int) -> Floats:
     """The model never saw these, so they come after all that it did, in the order given."""
     steps = np.arange(1, count + 1, dtype=np.float32) / count
-    below = scores.min(axis=1, keepdims=True) - (np.ptp(scores) + 1e-3) * steps / 4
+    below = scores.min(axis=1, keepdims=True) - _score_range(scores) * steps * REFILL_DEPTH
     return np.hstack([scores, below])
 
 
@@ -129,9 +135,9 @@ def _worth(found: _Try, scores: Floats, budgeted: bool) -> float:
     return ANY_ITEM * len(slots) + merit if budgeted else len(slots) + merit / (len(scores) + 1)
 
 
-def _stopped_by(controls: Controls, limits: Allowances, found: _Try) -> Literal["max_per", "budget"] | None:
-    left = limits.fitting(found.room, TEXT)
-    if controls.budget is not None and (left & ~limits.fitting(found.room, MONEY)).any():
+def _stopped_by(controls: Controls, allowed: Allowances, found: _Try) -> Literal["max_per", "budget"] | None:
+    left = allowed.fitting(found.room, TEXT)
+    if controls.budget is not None and (left & ~allowed.fitting(found.room, MONEY)).any():
         return "budget"
     return "max_per" if left.any() else None
 

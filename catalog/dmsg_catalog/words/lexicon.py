@@ -10,19 +10,18 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from dmsg_catalog.catalog import Catalog
-from dmsg_catalog.space import Floats, Mask
+from dmsg_catalog.space import Floats, Mask, is_in
 from dmsg_catalog.words.index import NOT_HELD, WEIGHT_UNIT, Held, Postings, Words, odds_against
 from dmsg_catalog.words.terms import Mark
 
-NO_POSTINGS = NOT_HELD[0]
 MOST_COMPARED = 4_096  # rows of the rarest term that a conjunction looks at, unless it must be whole
 TWO_SLIPS = 8  # letters; a word this long may have two slips in it
 WORKS = ("artist", "author", "album", "genre")
 
-_shelves: WeakKeyDictionary[Words, dict[tuple[int, str], list[str]]] = WeakKeyDictionary()
+_by_shape: WeakKeyDictionary[Words, dict[tuple[int, str], list[str]]] = WeakKeyDictionary()
 
 
-class _Found(dict[str, Held]):
+class _Lookups(dict[str, Held]):
     """A request's terms, each looked up when it is first asked for."""
 
     def __init__(self, catalog: Catalog) -> None:
@@ -43,7 +42,7 @@ class Lexicon:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.indexes = [segment.words for segment in catalog.segments]
-        self._found = _Found(catalog)
+        self._found = _Lookups(catalog)
         roles = catalog.roles
         # Songs, films and books have titles that name them. A product's title says what it is.
         described_by = " ".join([*roles, roles.get("category", "")]).casefold()
@@ -71,23 +70,25 @@ class Lexicon:
         held = np.zeros(len(rows), np.bool_)
         for term in terms:
             if len(holders := self.rows(term)):
-                held |= among(holders, rows)
+                held |= is_in(rows, holders)
         return held
 
     def weights(self, term: str, rows: Postings) -> Floats:
         """BM25's term-frequency part for each of `rows`: 0 without the term, and always below 1."""
-        if (found := self._found[term]) is NOT_HELD:
+        holders, stored = self._found[term]
+        if not len(holders):
             return np.zeros(len(rows), np.float32)
-        at = found[0].searchsorted(rows)
-        held = found[0].take(at, mode="clip") == rows
-        weights: Floats = found[1].take(at, mode="clip") * held * np.float32(1 / WEIGHT_UNIT)
+        at = holders.searchsorted(rows)
+        held = holders.take(at, mode="clip") == rows
+        weights: Floats = stored.take(at, mode="clip") * held * np.float32(1 / WEIGHT_UNIT)
         return weights
 
     def with_all(self, terms: Iterable[str], most: int | None = MOST_COMPARED) -> Postings:
+        """The rows that hold every term. There must be at least one term."""
         rarest, *others = sorted(map(self.rows, terms), key=len)
         rows = rarest[:most]
         for holders in others:
-            rows = rows[among(holders, rows)] if len(rows) else rows
+            rows = rows[is_in(rows, holders)] if len(rows) else rows
         return rows
 
     def nearest_spelling(self, word: str) -> str | None:
@@ -100,7 +101,7 @@ class Lexicon:
                 known
                 for index in self.indexes
                 for length in lengths
-                for known in shelves(index).get((length, end), ())
+                for known in spellings_by_shape(index).get((length, end), ())
             ]
             for found, _, _ in process.extract(
                 word, words, scorer=OSA.distance, score_cutoff=allowed, limit=3
@@ -110,18 +111,12 @@ class Lexicon:
         return None
 
 
-def among(holders: Postings, rows: Postings) -> Mask:
-    """Which of `rows` are in `holders`, of which there is at least one."""
-    held: Mask = holders.take(holders.searchsorted(rows), mode="clip") == rows
-    return held
-
-
-def shelves(index: Words) -> dict[tuple[int, str], list[str]]:
+def spellings_by_shape(index: Words) -> dict[tuple[int, str], list[str]]:
     """An index's words by their length, with their first letter or else their last two."""
-    if index not in _shelves:
-        shelved = defaultdict(list)
+    if index not in _by_shape:
+        grouped = defaultdict(list)
         for word in index.spellings.to_pylist():
-            shelved[len(word), word[0]].append(word)
-            shelved[len(word), word[-2:]].append(word)
-        _shelves[index] = dict(shelved)
-    return _shelves[index]
+            grouped[len(word), word[0]].append(word)
+            grouped[len(word), word[-2:]].append(word)
+        _by_shape[index] = dict(grouped)
+    return _by_shape[index]

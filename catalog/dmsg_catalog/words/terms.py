@@ -138,10 +138,8 @@ def _value_terms(role: str, values: str) -> tuple[str, ...]:
             words = phrase(stems(value)).split()
             terms.append(Mark.NAME + name_key(words))
             if len(words) > 1:
-                terms += [
-                    Mark.NAME_PART + word
-                    for word in (words[:1] if role == "brand" else words[:: len(words) - 1])
-                ]
+                ends = [words[0]] if role == "brand" else [words[0], words[-1]]
+                terms += [Mark.NAME_PART + word for word in ends]
     return tuple(terms)
 
 

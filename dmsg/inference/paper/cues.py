@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dmsg.inference.paper.freshness import Steering
-from dmsg_catalog.space import Floats
+from dmsg_catalog.space import Floats, KeyLayout
 
 INCLUDED = 0.8  # the weight of the included items' mean latent
 
@@ -18,10 +18,8 @@ class Cues:
     doubt: float  # 0 for a prompt like those in training, up to 1 for one unlike them
 
 
-def learned_query(setting: Steering, cues: Cues) -> Floats:
-    latent_dim = len(cues.centre)
-    query = setting.prior * cues.prior
-    query[:latent_dim] += setting.centre * cues.centre
-    query[latent_dim:-1] += setting.text * cues.text
-    query[-1] += setting.popularity
-    return (1 - cues.doubt) * query
+def learned_query(layout: KeyLayout, setting: Steering, cues: Cues) -> Floats:
+    added = layout.query(
+        latent=setting.centre * cues.centre, text=setting.text * cues.text, popularity=setting.popularity
+    )
+    return (1 - cues.doubt) * (setting.prior * cues.prior + added)

@@ -43,9 +43,8 @@ def starting_job(model: Model, catalog: Catalog, draft: Draft, prompt: Prompt, s
     layout, included = model.space.layout, draft.controls.included
     start = setting.starting_noise(draft.rng, slot_count(draft.controls.size), layout.latent_dim)
     if len(included):
-        start[: len(included)] = (
-            catalog.keys(included)[:, layout.latent] * layout.latent_dim**0.5
-        )  # unit variance
+        to_unit_variance = layout.latent_dim**0.5
+        start[: len(included)] = catalog.keys(included)[:, layout.latent] * to_unit_variance
     return prompt.job(start, len(included))
 
 
@@ -58,8 +57,8 @@ def _scored(
     # A co-occurrence model knows its items by id, and their names may say nothing of a prompt.
     knows_items = model.manifest.items == "cooccurrence"
     trusted = bool(draft.text) and (knows_items or not found.focused)
-    shared = learned_query(setting, prompt.cues) if trusted else layout.query()
-    if len(given := np.concatenate([controls.included, controls.context, found.likened])):
+    shared = learned_query(layout, setting, prompt.cues) if trusted else layout.query()
+    if len(given := np.concatenate([controls.given, found.likened])):
         shared[layout.latent] += INCLUDED * catalog.keys(given)[:, layout.latent].mean(0)
     bonus = (RELEVANCE_IF_FOCUSED if found.focused else RELEVANCE) * found.relevance
 
@@ -69,7 +68,6 @@ def _scored(
     own = keys[:, layout.latent]
     scores = slots[len(controls.included) :] @ own.T + keys @ shared + bonus
     spread = Spread(setting.spread, setting.alike, own, catalog.keys(controls.included)[:, layout.latent])
-    shared[layout.latent] += slots.mean(
-        0
-    )  # an item's own score is against the centroid of the slots' queries
+    # The reply scores an item against the centroid of the slots' queries.
+    shared[layout.latent] += slots.mean(0)
     return Candidates(rows, keys, scores, suitable, shared, bonus, None if found.focused else spread)

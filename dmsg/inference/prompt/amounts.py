@@ -8,6 +8,7 @@ from typing import Literal
 
 from dmsg.inference.prompt.sentence import Sentence
 
+LAST_DECADE = 20  # "the 20s" are of this century, and "the 30s" of the last
 ABOUT = 0.25  # "around $40" reaches this share to each side
 
 
@@ -82,6 +83,7 @@ _MEASURED = re.compile(
     r"|weigh\w*|length|width|height|tempo|bpm|calories|spf|iso|temperatures?|serves)(?: of| is)?\W*$",
     re.IGNORECASE,
 )
+_FACE_VALUE = re.compile(r"\W*(?:gift|voucher|bill|note|coin|off|of)\b")
 _WHOLE = re.compile(
     r"\b(?:outfit|bundle|basket|hamper|setup|everything|starter (?:kit|pack|set))\b", re.IGNORECASE
 )
@@ -139,12 +141,7 @@ def _price(match: re.Match[str]) -> Amount | None:
         has_unit = not _NO_UNIT.match(prompt, match.end()) and not said & {"total", "each"}
         if not limits or has_unit or _MEASURED.search(prompt, 0, match.start()):
             return None
-    elif (
-        re.match(r"\W*(?:gift|voucher|bill|note|coin|off|of)\b", prompt[match.end() :]) and said == {"first"}
-    ) or (
-        re.search(r"pounds?\b", match[0])
-        and (said == {"first"} or _MEASURED.search(prompt, 0, match.start()))
-    ):
+    elif _is_a_face_value(match, said) or _is_a_weight(match, said):
         return None
     low, high = -math.inf, _number(match["first"])
     if "second" in said:
@@ -157,6 +154,18 @@ def _price(match: re.Match[str]) -> Amount | None:
     if said & {"total", "total_first"} or (implied and "each" not in said):
         return Amount("budget", *match.span(), high=high)
     return Amount("price", *match.span(), low, high, strict="under" in said)
+
+
+def _is_a_face_value(match: re.Match[str], said: set[str]) -> bool:
+    """ "A $50 gift card", or "$10 off"."""
+    return said == {"first"} and bool(_FACE_VALUE.match(match.string, match.end()))
+
+
+def _is_a_weight(match: re.Match[str], said: set[str]) -> bool:
+    """ "A 5 pound bag", or "weighs under 5 pounds"."""
+    if not re.search(r"pounds?\b", match[0]):
+        return False
+    return said == {"first"} or bool(_MEASURED.search(match.string, 0, match.start()))
 
 
 def _number(text: str) -> float:
@@ -204,6 +213,6 @@ def _period(text: str) -> tuple[int, int]:
         return start, start + 99
     start = int(digits[0]) if digits else _DECADES[re.split("[- ]", text)[-1]]
     if start < 100:
-        start += 2000 if start <= 20 else 1900
+        start += 2000 if start <= LAST_DECADE else 1900
     first, last = next((third for name, third in _THIRDS.items() if name in text), (0, 9))
     return start + first, start + last

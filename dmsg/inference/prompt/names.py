@@ -13,6 +13,7 @@ from dmsg_catalog.words.terms import Mark, code_of
 MOST_WORDS = 64  # names are looked for this far into a prompt
 MOST_NAMES = 12
 LONGEST = 10  # words in a name
+SHORTEST_PART = 3  # letters in a word that may stand for a longer name
 # Of the items that hold a name's words, the share that must hold them as that name.
 SHARE, SHARE_IF_MARKED = 0.4, 0.1
 
@@ -74,9 +75,8 @@ def _codes(sentence: Sentence) -> list[Name]:
 
 def _name_at(sentence: Sentence, words: list[Word], first: int) -> Name | None:
     lexicon, longest, title, maker = sentence.lexicon, None, "", ""
-    said = (
-        first > 0 and words[first - 1].stem == "by"
-    )  # small talk alone is no name, unless it is marked as one
+    # Small talk alone is no name, unless "by" or a capital marks it as one.
+    said = first > 0 and words[first - 1].stem == "by"
     for last in range(first, min(first + LONGEST, len(words))):
         word = words[last]
         if word.use != "plain" or (word.gap != " " and _AMOUNT_BEFORE.search(word.gap)):
@@ -84,7 +84,7 @@ def _name_at(sentence: Sentence, words: list[Word], first: int) -> Name | None:
         if word.stem in ARTICLES:
             continue
         said = said or not word.empty or word.text[0].isupper()
-        terms = [Mark.NAME_PART + word.stem] * (not title and len(word.stem) > 2)
+        terms = [Mark.NAME_PART + word.stem] if not title and len(word.stem) >= SHORTEST_PART else []
         title = f"{title} {word.stem}" if title else word.stem
         if word.stem not in UNSAID and (maker or title == word.stem):
             maker += word.stem
@@ -120,7 +120,8 @@ def _is_meant(sentence: Sentence, term: str, words: list[Word], first: int, last
     holders = len(lexicon.with_all(word.stem for word in span if word.stem not in UNSAID))
     share = lexicon.count(term) / max(holders, 1)
     if len(span) > 1:
-        by_chance = not holders and (span[1].pause or (span[0].empty and span[0].stem != "no"))  # "me gan"
+        # Names are held without spaces, so neighbouring words may spell one by chance: "me gan".
+        by_chance = not holders and (span[1].pause or (span[0].empty and span[0].stem != "no"))
         return share >= (SHARE_IF_MARKED if capitals else SHARE) and not by_chance
     rare = frequency(fold(span[0].text)) < RARE
     if term[0] == Mark.NAME_PART:

@@ -127,29 +127,31 @@ def _things(rest: list[Word], works: bool) -> list[list[Word]]:
     for word in rest:
         if word.use == "limit":
             break
-        plain, open_ = word.use == "plain", not things[-1]
+        plain, at_start = word.use == "plain", not things[-1]
         if plain and word.stem in _JOINS:
-            things += [] if open_ else [[]]
+            if not at_start:
+                things.append([])
             sure = len(things)
             continue
-        if word.pause and not open_:
+        if word.pause and not at_start:
             if word.gap.strip() != ",":
                 break
             things.append([])
-            open_ = True
-            sure += sure == len(things) - 1 and word.stem in FAMILIES
+            at_start = True
+            if sure == len(things) - 1 and word.stem in FAMILIES:  # an allergen needs no "or"
+                sure += 1
         if (
             plain
-            and open_
+            and at_start
             and word.stem in _LEADS
             and (len(things) == 1 or word.stem in ("any", "the", "by"))
         ):
             continue
-        if plain and (word.stem in _ENDS or (word.empty and open_) or len(things[-1]) >= MOST_WORDS):
+        if plain and (word.stem in _ENDS or (word.empty and at_start) or len(things[-1]) >= MOST_WORDS):
             break
-        if plain and not open_ and things[-1][-1].use == "name" and (works or word.empty):
+        if plain and not at_start and things[-1][-1].use == "name" and (works or word.empty):
             break
-        if "/" in word.gap and plain and not open_:
+        if "/" in word.gap and plain and not at_start:
             things.append([])
             sure += 1
         things[-1].append(word)

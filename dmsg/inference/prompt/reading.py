@@ -11,12 +11,14 @@ from dmsg.inference.prompt.sentence import Sentence, Word, typed
 from dmsg.inference.prompt.subject import Subject, find_subject
 from dmsg.inference.prompt.vocabulary import AFTER_FOR, DIETS, FAMILIES, PLANT_MILKS, WHOM
 from dmsg.inference.request import Understood
+from dmsg_catalog.rounding.controls import has_numbers
 from dmsg_catalog.words.english import Audience
 from dmsg_catalog.words.lexicon import Lexicon
 from dmsg_catalog.words.terms import Mark
 
 MOST_UNWANTED = 16
 OLDEST_CHILD = 12
+FOR_REACH, AGE_WORDS = 3, 3  # "for" may stand so many words before an audience, besides "5 year old"
 
 _AGE = re.compile(r"\bfor (?:an?|my|our) (\d\d?)[- ](?:years?|yrs?)[- ]old\b", re.IGNORECASE)
 _OF_AGE = re.compile(r"\d+|year|old")
@@ -56,31 +58,26 @@ def read_prompt(prompt: str, lexicon: Lexicon, *, literal: bool = False) -> Read
     like = [[name.term] for name in names if name.role == "like"]
     if not like and (words := likened(sentence)):
         like = [[word.stem for word in words]]
-    corrections = [
-        Understood(
-            "spelling", wrong := prompt[word.start : word.end], f"{wrong} \u2192 {word.text}", word.text
-        )
-        for word in corrected
-    ]
+    corrections = [_correction(prompt, word) for word in corrected]
     return Reading(find_subject(sentence), names, like, limits, corrections)
+
+
+def _correction(prompt: str, word: Word) -> Understood:
+    wrong = prompt[word.start : word.end]
+    return Understood("spelling", wrong, f"{wrong} \u2192 {word.text}", word.text)
 
 
 def _amounts(sentence: Sentence) -> list[Limit]:
     """A price in a catalog that has none limits nothing, and is still no part of the subject."""
     limits = []
-    for amount in find_amounts(sentence, years=is_numeric(sentence.lexicon, "year")):
+    for amount in find_amounts(sentence, years=has_numbers(sentence.lexicon.catalog, "year")):
         words = sentence.take(amount.start, amount.end)
         ends = {name: end for name, end in (("min", amount.low), ("max", amount.high)) if math.isfinite(end)}
-        if amount.kind == "year" or is_numeric(sentence.lexicon, "price"):
+        if amount.kind == "year" or has_numbers(sentence.lexicon.catalog, "price"):
             value = amount.high if amount.kind == "budget" else ends
             kind = "not" if amount.negated else amount.kind
             limits.append(Limit(Understood(kind, words, _label(amount), value), amount))
     return limits
-
-
-def is_numeric(lexicon: Lexicon, role: str) -> bool:
-    name = lexicon.catalog.roles.get(role)
-    return name is not None and lexicon.catalog.kinds[name] in ("number", "integer")
 
 
 def _label(amount: Amount) -> str:
@@ -93,7 +90,7 @@ def _label(amount: Amount) -> str:
         span = f"over {low}" if amount.strict else f"from {low}"
     else:
         span = low if low == high else f"{low} to {high}"
-    return f"{amount.kind} {'not ' * amount.negated}{span}"
+    return f"{amount.kind} not {span}" if amount.negated else f"{amount.kind} {span}"
 
 
 def _negations(sentence: Sentence, names: list[Name]) -> list[Limit]:
@@ -102,7 +99,8 @@ def _negations(sentence: Sentence, names: list[Name]) -> list[Limit]:
         things = [_unwanted(sentence, thing, names) for thing in negation.things[:room]]
         words, value = sentence.take(negation.start, negation.end), ", ".join(thing.text for thing in things)
         limits.append(Limit(Understood("not", words, f"not {value}", value), things))
-        if not (room := room - len(things)):
+        room -= len(things)
+        if not room:
             break
     for word in sentence.words:  # a diet stays in the subject too: items say "vegan"
         if (
@@ -136,9 +134,9 @@ def _audience(sentence: Sentence) -> list[Limit]:
     for at, word in enumerate(sentence.words):
         if word.stem not in WHOM or word.use != "plain" or word.quoted:
             continue
-        before = sentence.words[max(at - 6, 0) : at]
-        before = [each for each in before if each.use == "plain" and not _OF_AGE.fullmatch(each.stem)][-3:]
-        lead = next((earlier for earlier in before if earlier.stem == "for"), None)
+        before = sentence.words[max(at - FOR_REACH - AGE_WORDS, 0) : at]
+        before = [each for each in before if each.use == "plain" and not _OF_AGE.fullmatch(each.stem)]
+        lead = next((earlier for earlier in before[-FOR_REACH:] if earlier.stem == "for"), None)
         possessive = word.stem == "her" and any(not later.empty for later in sentence.words[at + 1 : at + 2])
         if (lead or word.stem not in AFTER_FOR or word.stem == "she") and not possessive:
             found[WHOM[word.stem]] = sentence.prompt[(lead or word).start : word.end]

@@ -17,8 +17,9 @@ MOST_CORRECTIONS = 8
 MOST_MATCHES = 24  # of one pattern, so that no prompt is slow to read
 LOOK_BACK = 40  # characters before a word in which a cue may stand
 LEAST_LETTERS = 4  # a shorter word is a slip away from too many others
-# A word may still be a slip if so few items have it, or if it is long and this obscure in English.
-STRAY, LONG, OBSCURE, FAR_COMMONER = 2, 7, 100, 10
+STRAY = 2  # a word that so few items have may still be a slip
+LONG, OBSCURE = 7, 100  # and so may a word of that many letters whose frequency in English is below that
+FAR_COMMONER = 10  # such a word's correction must be in this many times as many items
 
 _NAME_MARKS = (Mark.NAME, Mark.NAME_PART, Mark.TITLE)
 _START, _END = attrgetter("start"), attrgetter("end")

@@ -20,11 +20,12 @@ from dmsg.inference.prompt.vocabulary import (
     VAGUE,
     WHOM,
 )
-from dmsg_catalog.words.english import ARTICLES, LINKS, RARE, fold, frequency
+from dmsg_catalog.words.english import ARTICLES, LINKS, RARE, fold, frequency, word_set
 
 MOST_TERMS = 12
 PLURAL_SEEN = 200  # the frequency at which a word is known to have a plural
 _WANTS_SEVERAL = BUILDING | {"everything", "outfit"}
+_LEAD_IN = word_set("looking look searching shopping mood how what")  # "looking for" names no purpose
 
 
 @dataclass(frozen=True)
@@ -101,11 +102,9 @@ def _join_compounds(sentence: Sentence) -> None:
     for first, second in pairwise(sentence.words[: 2 * MOST_TERMS]):
         if first.use == second.use == "plain" and not (first.empty or second.empty or second.pause):
             joined = first.stem + second.stem
-            if lexicon.count(joined) and lexicon.count(joined) > len(
-                lexicon.with_all([first.stem, second.stem])
-            ):
-                first.empty, second.stem = True, joined
-                first.stem = ""
+            as_one = lexicon.count(joined)
+            if as_one and as_one > len(lexicon.with_all([first.stem, second.stem])):
+                first.empty, first.stem, second.stem = True, "", joined
 
 
 def _clauses(words: list[Word]) -> Iterator[list[Word]]:
@@ -141,25 +140,16 @@ def _noun_phrases(clause: list[Word]) -> Iterator[list[str]]:
     for word in clause:
         plain = word.use == "plain" and not word.quoted
         if plain and word.stem in ("and", "or", "plus"):
-            yield from [phrase] * bool(phrase)
+            if phrase:
+                yield phrase
             phrase = []
         elif plain and word.stem == "of" and (not phrase or previous in CONTAINERS):
             phrase = []
         elif plain and word.stem in LINKS | {"like"}:
-            leads_in = not phrase and previous in (
-                "looking",
-                "look",
-                "searching",
-                "shopping",
-                "mood",
-                "how",
-                "what",
-            )
+            leads_in = not phrase and previous in _LEAD_IN
             closed = closed or bool(phrase) or not (leads_in or word.stem in ("to", "like"))
-        elif (
-            plain and len(phrase) == 1 and not closed and word.stem in OWNERS | ARTICLES
-        ):  # a verb: "protect my head"
-            phrase, closed = [], True
+        elif plain and len(phrase) == 1 and not closed and word.stem in OWNERS | ARTICLES:
+            phrase, closed = [], True  # that word was a verb: "protect my head"
         elif plain and not phrase and (word.stem in OWNERS or (word.stem in VAGUE and word.stem != "what")):
             closed = True
         elif not closed and not word.empty and word.use == "plain" and word.stem not in WHOM:

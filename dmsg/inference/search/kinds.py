@@ -64,7 +64,9 @@ def products_asked_for(found: Matches) -> Mask | None:
         sure = found.has_any(mark + noun for mark in KIND_MARKS for noun in names)
         if sure.any() and not any(lexicon.count(Mark.CATEGORY_KIND + noun) for noun in names):
             shelved, named = found.in_labels(SYNONYM_LABEL), found.has_any(names)  # titles are no sure guide
-            margin = SAME_KIND * (1 + (np.count_nonzero(sure) < PLENTY) * (shelved & named))
+            # Where few are sure, an item with both signs gets twice the margin.
+            doubled = shelved & named & (np.count_nonzero(sure) < PLENTY)
+            margin = SAME_KIND * (1 + doubled)
             possible = (shelved | named) & ~found.has_any(Mark.PURPOSE + noun for noun in names)
             sure = sure | possible & found.near(sure, margin)
         passing = sure if passing is None else passing | sure

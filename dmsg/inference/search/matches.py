@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from dmsg.inference.search.query import Query
-from dmsg_catalog.space import Floats, Mask, Rows
-from dmsg_catalog.words.lexicon import Lexicon, among
+from dmsg_catalog.space import Floats, Mask, Rows, is_in
+from dmsg_catalog.words.lexicon import Lexicon
 from dmsg_catalog.words.terms import Mark
 
 IN_PROSE = 0.35  # what a word of the description is worth, beside one of the title
@@ -30,7 +30,7 @@ class Matches:
         """Which rows hold the term. The mask is shared, so never change it."""
         if term not in self._held:
             holders = self.lexicon.rows(term)
-            self._held[term] = among(holders, self._postings) if len(holders) else self.nobody
+            self._held[term] = is_in(self._postings, holders) if len(holders) else self.nobody
         return self._held[term]
 
     def has_any(self, terms: Iterable[str]) -> Mask:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from dmsg.inference.model import Model
-from dmsg.inference.prompt.reading import Reading, is_numeric
+from dmsg.inference.prompt.reading import Reading
 from dmsg.inference.prompt.vocabulary import KITS, SYNONYMS
 from dmsg.inference.search.labels import nearest_labels
 from dmsg.inference.search.limits import Limited
-from dmsg_catalog.catalog import NO_ROWS
+from dmsg_catalog.catalog import NO_ROWS, Catalog
 from dmsg_catalog.items.terms import parts
+from dmsg_catalog.rounding.controls import has_numbers
 from dmsg_catalog.space import Floats, Rows, unit
 from dmsg_catalog.words.english import COLOURS, name_key, stems
 from dmsg_catalog.words.index import Postings
@@ -20,7 +21,7 @@ from dmsg_catalog.words.terms import Mark
 GENRE_FLOOR, CATEGORY_FLOOR = 0.35, 0.45  # the cosines above which a label counts
 LABEL_MARGIN = 0.12  # it must also be this near to the best
 LABEL_PULL = 0.7  # how far the best label draws the search, times its cosine
-LIKE_PULL = 3.0
+LIKE_PULL = 3.0  # of X's items, in "like X"
 GIVEN_PULL = 0.3  # of the included and context items, beside a prompt
 SERIES = 3  # titles with the same words
 MOST_LIKENED = 16  # items that stand for "X" in "like X"
@@ -42,7 +43,8 @@ class Query:
     likened: Rows  # some of their items
     open: bool  # the prompt asks for nothing in particular, so anything eligible suits
     codes_only: bool  # it asks for some items by their ids, and for no more
-    kit: bool  # these are the subject's
+    # The rest are as in `Subject`.
+    kit: bool
     proper: bool
     mood: bool
     medium: bool
@@ -50,7 +52,7 @@ class Query:
 
 
 def make_query(model: Model, lexicon: Lexicon, reading: Reading, limited: Limited, vector: Floats) -> Query:
-    catalog, text, subject = lexicon.catalog, model.space.layout.text, reading.subject
+    catalog, subject = lexicon.catalog, reading.subject
     makers = [name.term for name in reading.names if name.role == "maker"]
     picks = [name.term for name in reading.names if name.role in ("title", "code")]
     phrases = [phrase for words in subject.phrases if (phrase := _noun_last(lexicon, words))]
@@ -63,21 +65,22 @@ def make_query(model: Model, lexicon: Lexicon, reading: Reading, limited: Limite
         makers = _artists_of(lexicon, picks)
 
     likened = NO_ROWS
-    alone = (
-        picks and not makers and (not words or len(lexicon.with_all(words)) < SERIES)
-    )  # so its neighbours follow it
+    # A title that is in no series is followed by its neighbours.
+    alone = picks and not makers and (not words or len(lexicon.with_all(words)) < SERIES)
     if like := reading.like or [[term] for term in picks if alone]:
         likened = np.concatenate([_spread_out(lexicon.with_all(terms)) for terms in like])
     if len(likened):
-        vector = unit(vector + LIKE_PULL * unit(catalog.keys(likened)[:, text].mean(0)))
+        vector = unit(vector + LIKE_PULL * _mean_text(model, catalog, likened))
         theirs = {word.stem for name in reading.names for word in name.words}.union(*like)
         words = [word for word in words if word not in theirs]
         phrases = [phrase for phrase in phrases if phrase[-1] not in theirs]
-    if len(given := np.concatenate([limited.controls.included, limited.controls.context])):
-        theirs_mean = unit(catalog.keys(given)[:, text].mean(0))
-        probe = unit(vector + GIVEN_PULL * theirs_mean) if subject.text else (vector := theirs_mean)
-    else:
+    given = limited.controls.given
+    if not len(given):
         probe = vector
+    elif subject.text:
+        probe = unit(vector + GIVEN_PULL * _mean_text(model, catalog, given))
+    else:
+        probe = vector = _mean_text(model, catalog, given)
 
     labels, best = {}, 0.0
     if subject.text and (nearest := nearest_labels(model, lexicon, vector)):
@@ -109,8 +112,12 @@ def make_query(model: Model, lexicon: Lexicon, reading: Reading, limited: Limite
         proper=subject.proper,
         mood=subject.mood,
         medium=subject.medium,
-        cheap=subject.cheap and is_numeric(lexicon, "price"),
+        cheap=subject.cheap and has_numbers(catalog, "price"),
     )
+
+
+def _mean_text(model: Model, catalog: Catalog, rows: Rows) -> Floats:
+    return unit(catalog.keys(rows)[:, model.space.layout.text].mean(0))
 
 
 def _catalogs_word(lexicon: Lexicon, word: str) -> str:

@@ -73,6 +73,7 @@ def judge(found: Matches, least: float | None = None) -> Judged:
         relevance = _levelled(found, relevance, passing)
     votes = None
     if not (query.kit or works or query.makers or len(query.nouns) > 1):
+        # An item of another kind loses a whole unit of relevance, and so has next to no say.
         votes = _category_votes(found, relevance if passing is None else relevance - ~passing)
         weight = CATEGORY / 3 if query.details else CATEGORY  # a detail may pick out a minority
         relevance += weight * votes / max(votes.max(), ONE_CATEGORY / 2)
@@ -110,7 +111,9 @@ def _least(found: Matches, relevance: Floats, passing: Mask | None, picked: Mask
     if not len(ranked) or (passing is not None and len(query.words) == 1):  # it is that thing, or it is not
         return -np.inf
     skipped = min(int(BEST_SHARE * count), MOST_SKIPPED)
-    best = float(ranked[-1 - min(max(skipped, query.kit), len(ranked) - 1)])
+    if query.kit:
+        skipped = max(skipped, 1)
+    best = float(ranked[-1 - min(skipped, len(ranked) - 1)])
     if passing is not None:
         return best - REACH_SURE
     reach = REACH_KIT if query.kit else REACH

@@ -11,7 +11,7 @@ from dmsg.inference.search.query import Query
 from dmsg.inference.search.relevance import Judged, judge
 from dmsg_catalog.nearest import distinct, nearest
 from dmsg_catalog.rounding.eligible import Eligible
-from dmsg_catalog.space import Floats, KeyLayout, Mask, Rows
+from dmsg_catalog.space import Floats, KeyLayout, Mask, Rows, is_in
 from dmsg_catalog.words.index import Postings
 from dmsg_catalog.words.lexicon import Lexicon
 from dmsg_catalog.words.terms import KIND_MARKS, Mark
@@ -95,12 +95,11 @@ def _candidates(
     rows, keys = nearest(catalog, layout.query(text=query.probe)[None], count, near)
     by_words = _by_words(lexicon, query, eligible, count * BY_WORDS // BY_MEANING)
     if len(rows) and len(by_words):
-        by_words = by_words[rows.take(rows.searchsorted(by_words), mode="clip") != by_words]
+        by_words = by_words[~is_in(by_words, rows)]
     if not len(by_words):
         return rows, keys
     extra = by_words.astype(np.int64)
-    rows, keys = np.concatenate([rows, extra]), np.concatenate([keys, catalog.keys(extra)])
-    return rows, keys
+    return np.concatenate([rows, extra]), np.concatenate([keys, catalog.keys(extra)])
 
 
 def _by_words(lexicon: Lexicon, query: Query, eligible: Eligible, count: int) -> Postings:
@@ -118,8 +117,8 @@ def _by_words(lexicon: Lexicon, query: Query, eligible: Eligible, count: int) ->
     scores = np.zeros(len(rows), np.float32)
     for term in terms:
         scores += lexicon.rarity(term) * lexicon.weights(term, rows)
-    first = float(scores.max()) + 1
-    scores += first * (lexicon.holds(query.makers, rows) + 2 * lexicon.holds(query.picks, rows))
+    lead = float(scores.max()) + 1  # the named items come first, then their makers' others
+    scores += lead * (lexicon.holds(query.makers, rows) + 2 * lexicon.holds(query.picks, rows))
     return rows[np.argpartition(-scores, count)[:count]]
 
 
