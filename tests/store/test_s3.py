@@ -10,9 +10,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from dmsg.errors import CatalogError, StoreError
-from dmsg.inference.package.download import local_copy
+from dmsg.inference.package.download import KEEP_PACKAGES, local_copy
 from dmsg_catalog.store.files import bucket
 from dmsg_catalog.store.versions import Store
+from dmsg_service.http.admin.bodies import MAX_ARMS
 from tests.catalog.toys import SPACE, shop
 from tests.s3 import KEY
 
@@ -123,6 +124,22 @@ def test_s3_damage_and_refusals(s3, monkeypatch):
     with pytest.raises(CatalogError, match="s3://BUCKET/PREFIX") as caught:
         Store("s3://key:hidden@bucket/prefix")
     assert "hidden" not in str(caught.value)
+
+
+def test_the_package_cache_is_bounded_and_holds_all_that_an_experiment_needs(s3, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+    def fetched(name):
+        s3.client().put(f"{name}/file", b"weights")
+        return local_copy(s3.url(name))
+
+    served = fetched("served")
+    for number in range(KEEP_PACKAGES - 1):
+        fetched(f"retired-{number}")
+    assert local_copy(s3.url("served")) == served
+    arms = [fetched(f"arm-{number}") for number in range(MAX_ARMS)]
+    assert all((folder / "file").is_file() for folder in (served, *arms))
+    assert len(list(served.parent.iterdir())) == KEEP_PACKAGES
 
 
 def test_a_package_on_s3_is_fetched_once_for_each_change(s3, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,7 +11,7 @@ from xxhash import xxh3_64
 
 from dmsg.errors import StoreError
 
-KEEP_PACKAGES = 4
+KEEP_PACKAGES = 12  # the last used: enough for a model and every arm of an experiment at once
 
 
 def local_copy(location: str | Path) -> Path:
@@ -26,6 +27,8 @@ def local_copy(location: str | Path) -> Path:
     listing = repr([bucket.location, *((entry["path"], entry["e_tag"]) for entry in entries)])
     folder = cache / xxh3_64(listing.encode()).hexdigest()
     if folder.is_dir():
+        with suppress(OSError):  # the cache may be read-only
+            os.utime(folder)
         return folder
     with bucket.errors():
         cache.mkdir(parents=True, exist_ok=True)
