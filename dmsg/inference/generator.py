@@ -9,7 +9,6 @@ from time import perf_counter
 
 import numpy as np
 
-from dmsg.errors import DmsgError
 from dmsg.inference.draft import Candidates, Draft, make_draft, slate_size
 from dmsg.inference.model import Model
 from dmsg.inference.paper.freshness import slot_count
@@ -36,7 +35,7 @@ def generate(
     for i, request in enumerate(requests):
         try:
             drafts[i] = make_draft(model, catalog, request)
-        except DmsgError as error:
+        except Exception as error:
             results[i] = error
     started = perf_counter()
     waiting = list(drafts.values())
@@ -49,7 +48,7 @@ def generate(
     for (i, draft), candidates in zip(drafts.items(), scored, strict=True):
         try:
             results[i] = round_and_order(model, catalog, draft, candidates, seconds)
-        except DmsgError as error:
+        except Exception as error:
             results[i] = error
     return [results[i] for i in range(len(requests))]
 

@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dmsg.errors import RequestError
+from dmsg.inference import draft as drafts
 from dmsg.inference.generator import generate
 from dmsg.inference.request import SlateRequest
 from dmsg_catalog.build import build_catalog
@@ -144,3 +145,16 @@ def test_a_good_match_comes_first_when_few_items_suit_the_prompt(model, sample_c
     for seed in range(10):
         [slate] = generate(model, sample_catalog, [SlateRequest(prompt=prompt, seed=seed)])
         assert word in slate.items[0].title
+
+
+def test_an_unforeseen_fault_in_one_request_spares_its_batch(model, sample_catalog, monkeypatch):
+    def read_prompt(prompt, *args, real=drafts.read_prompt, **options):
+        if prompt == "unreadable":
+            raise KeyError(prompt)
+        return real(prompt, *args, **options)
+
+    monkeypatch.setattr(drafts, "read_prompt", read_prompt)
+    good, bad = SlateRequest(prompt="camera kit", seed=1), SlateRequest(prompt="unreadable")
+    fault, slate = generate(model, sample_catalog, [bad, good])
+    assert isinstance(fault, KeyError)
+    assert [slate] == generate(model, sample_catalog, [good])
