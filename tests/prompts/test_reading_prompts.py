@@ -202,3 +202,17 @@ def test_any_jumble_gives_a_slate_and_quotes_only_its_own_words(shop, songs, pie
     prompt = "".join(piece + gap for piece, gap in pieces)
     for loaded in (shop, songs):
         assert all(each.words in prompt for each in loaded.generate(prompt, seed=0, steps=1).understood)
+
+
+def test_a_brand_that_starts_with_and_does_not_claim_every_and(opened):
+    shop = opened("id,title,brand\n1,Silk Scarf,& Other Stories\n2,Shell,And Wander\n3,Wool Hat,Marlin\n")
+    assert read(shop, "Scarf And Hat").names == []
+    assert [item.id for item in shop.generate("And Wander", seed=0).items] == ["2"]
+
+
+@pytest.mark.parametrize(
+    "prompt", ["S\u0130XT\u0130ES ROCK", "rock under f\u0131ve dollars", "\uff9e", "\uff9e" * 4]
+)
+def test_letters_that_fold_oddly_are_plain_words(shop, songs, prompt):
+    for loaded in (shop, songs):
+        assert loaded.generate(prompt, seed=0, steps=1).understood == []

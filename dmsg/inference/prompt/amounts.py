@@ -35,7 +35,9 @@ _DECADES = {
     "noughties": 2000,
 }
 
-_SPELT_WORD = "|".join([*_SPELT, "hundred", "thousand", "grand"])
+# In ASCII alone: ignoring case would also match a Turkish i, and give a word that the tables lack.
+_SPELT_WORD = f"(?a:{'|'.join([*_SPELT, 'hundred', 'thousand', 'grand'])})"
+_DECADE_WORD = f"(?a:{'|'.join(_DECADES)})"
 _NUMBER = (
     rf"(?:\d{{1,9}}(?:[.,]\d{{1,3}}){{0,3}}(?:k\b)?|\b(?:a )?"
     rf"(?:{_SPELT_WORD})(?:[- ](?:{_SPELT_WORD})){{0,4}}\b)"
@@ -95,7 +97,7 @@ _YEAR = r"(?:1[89]|20)\d\d"
 _CENTURY = r"(?:1\d|2[01])(?:th|st)[- ]century"
 _PERIOD = (
     r"(?:(?:the )?(?:(?:early|mid|late)[- ])?(?:['\u2019]?"
-    rf"(?:1[89]|20)?\d0['\u2019]?s|{'|'.join(_DECADES)})|(?:the )?{_CENTURY}|{_YEAR})"
+    rf"(?:1[89]|20)?\d0['\u2019]?s|{_DECADE_WORD})|(?:the )?{_CENTURY}|{_YEAR})"
 )
 _WHEN = re.compile(
     r"(?<![\w$€£])(?:(?P<negated>not|nothing|no|except) )?(?:"

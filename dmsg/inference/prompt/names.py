@@ -117,7 +117,10 @@ def _is_meant(sentence: Sentence, term: str, words: list[Word], first: int, last
         return True  # "1984"
     if is_title:
         return _is_title(lexicon, span, before, after, alone=alone, capitals=capitals)
-    holders = len(lexicon.with_all(word.stem for word in span if word.stem not in UNSAID))
+    telling = [word.stem for word in span if word.stem not in UNSAID]
+    if not telling:  # the first word of "& Other Stories"
+        return False
+    holders = len(lexicon.with_all(telling))
     share = lexicon.count(term) / max(holders, 1)
     if len(span) > 1:
         # Names are held without spaces, so neighbouring words may spell one by chance: "me gan".

@@ -56,7 +56,8 @@ class Sentence:
         self.words: list[Word] = []
         quotes, last = [match.span() for match in self.find(_QUOTED)], 0
         for match in WORD.finditer(prompt):
-            (start, end), stemmed = match.span(), stem(match[0])
+            start, end = match.span()
+            stemmed = stem(match[0]) or match[0]  # a word of accents alone folds to nothing
             gap, last = prompt[last:start], end
             quoted = bool(quotes) and any(opens < start < closes for opens, closes in quotes)
             pause = gap != " " and _PAUSE.search(gap) is not None
@@ -107,6 +108,8 @@ class Sentence:
 
     def _is_doubtful(self, word: Word) -> bool:
         if word.empty or word.quoted or len(word.text) < LEAST_LETTERS or not word.stem.isalpha():
+            return False
+        if not fold(word.text):
             return False
         if self._holders(word.stem) > STRAY or (word.text.isupper() and not self.shouts):
             return False
