@@ -84,6 +84,8 @@ SAVINGS = {
     "space after comma": delimited(quoting=csv.QUOTE_ALL).replace('","', '", "'),
     "utf-16, cr": delimited(delimiter="\t", lineterminator="\r").encode("utf-16"),
     "utf-16 with no bom": CSV.encode("utf-16-le"),
+    "cp1252": CSV.encode("cp1252"),
+    "german excel, cp1252": GERMAN.encode("cp1252"),
     "decomposed": CSV.replace("é", "e\u0301"),
     "title above": "Spring catalog, 2024\n\n" + CSV,
     "details above": "Title,Spring catalog,,,,,\nExported,today,,,,,\n,,,,,,\n" + CSV,
@@ -120,7 +122,13 @@ def test_every_saving_gives_the_same_items(read, saving):
     ("encoding", "titles"),
     [
         ("cp1252", ["Men\u2019s shirt for the café", "Größere Tür", "Piñata with crème fraîche"]),
+        ("cp1252", ["Mug £5", "Tea towel"]),
+        ("cp1252", ["Men\u2019s shirt", "Socks"]),
+        ("cp1252", ["Pâté de campagne", "Gruyère"]),
+        ("cp1252", ["Gift card €20", "½ pint glass"]),
         ("cp1250", ["Żółta łódź", "Książka kucharska"]),
+        ("cp1250", ["Łyżka", *(f"Canvas bag {number}" for number in range(10))]),
+        ("cp1250", ["Pánské boty", "Kožený pásek"]),
         ("cp1251", ["Чайник электрический", "Лампа настольная"]),
         ("cp932", ["電気ケトル", "デスクランプ"]),
         ("utf-8", [*(f"Lamp {number}" for number in range(15_000)), "Café"]),
@@ -130,6 +138,11 @@ def test_encodings(read, encoding, titles):
     items, report = read(delimited([("id", "title"), *enumerate(titles)]).encode(encoding))
     assert items.table["title"].to_pylist() == titles
     assert any("is a guess" in note for note in report.notes) == (encoding != "utf-8")
+
+
+def test_prices_in_pounds_as_excel_saves_them(read):
+    items, _ = read("Name,Price\r\nEnamel mug,£3.99\r\nTea towel,£4.50\r\n".encode("cp1252"))
+    assert items.attributes["Price"].to_pylist() == [3.99, 4.5]
 
 
 def test_a_named_encoding(read):

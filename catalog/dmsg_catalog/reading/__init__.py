@@ -33,7 +33,7 @@ __all__ = [
     "with_flags",
 ]
 
-READER_VERSION = 6  # raise it when the same file would give other items: caches are keyed on it
+READER_VERSION = 7  # raise it when the same file would give other items: caches are keyed on it
 AUTOMATIC = Columns()
 
 

@@ -20,6 +20,8 @@ _FORMATS = "CSV, TSV, JSON, JSON Lines, an XML feed, Parquet or xlsx"
 _GZIP, _ZIP, _PARQUET, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 _XML = re.compile(rb"[\xef\xbb\xbf\xff\xfe\s]*<(\?xml|!|html|rss|feed|table|products|items)", re.IGNORECASE)
 _BLOCK = 1 << 20  # bytes
+_ASCII_CELLS = re.compile(rb"(?:^|[\t\n\r,;])[\t-~]{2,}[\t\n\r,;]")
+_LONE_SIGN = re.compile(rb"(?<=[\t-?])[\x80-\xff](?=[\t-?])")  # with no letter beside it, as in £5
 
 
 def read_file(path: Path, naming: Naming, encoding: str | None) -> Sheet:
@@ -41,8 +43,9 @@ def read_file(path: Path, naming: Naming, encoding: str | None) -> Sheet:
     text, used = _decoded(data, encoding)
     del data
     sheet = _read_text(text, naming, room)
+    used = "ascii" if text.isascii() and not used.startswith("utf") else used
     sheet = replace(sheet, source=f"{sheet.source}, {used}")
-    if encoding or used.startswith("utf") or text.isascii():
+    if encoding or used.startswith(("utf", "ascii")):
         return sheet
     note = (
         f"The encoding, {used}, is a guess. If letters look wrong, save as UTF-8 or use the encoding option."
@@ -64,7 +67,10 @@ def _unzipped(data: bytes, room: Room) -> bytes:
 def _decoded(data: bytes, encoding: str | None) -> tuple[str, str]:
     import chardet
 
-    encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1, compat_names=False)["encoding"]
+    if not encoding:
+        era = chardet.EncodingEra.MODERN_WEB
+        guess = chardet.detect(_telling(data), encoding_era=era, prefer_superset=True, compat_names=False)
+        encoding = guess["encoding"]
     if encoding is None:
         raise CatalogError(f"this is not {_FORMATS}; if it is an archive, unpack it first")
     try:
@@ -73,6 +79,11 @@ def _decoded(data: bytes, encoding: str | None) -> tuple[str, str]:
         raise CatalogError(
             f"cannot decode it as {show(encoding)}; save it as UTF-8 or use the encoding option"
         ) from error
+
+
+def _telling(data: bytes) -> bytes:
+    """The cells with words outside ASCII. chardet guesses by language, and codes and prices are in none."""
+    return _LONE_SIGN.sub(b" ", _ASCII_CELLS.sub(b" ", data)[:_BLOCK])
 
 
 def _read_text(text: str, naming: Naming, room: Room) -> Sheet:
