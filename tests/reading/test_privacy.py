@@ -80,3 +80,28 @@ def test_escape_sequences_in_names_never_reach_a_terminal(read, content):
     with pytest.raises(CatalogError, match="no column looks like a title") as refusal:
         read(content)
     assert str(refusal.value).isprintable()
+
+
+WOO = {"ID": 1, "Name": "Heat (1995)", "Regular price": 12, "Sale price": 8}
+BIG = {"id": 1, "title": "Heat (1995)", "Price": 12, "Sale price": 8}
+
+
+@pytest.mark.parametrize(
+    ("record", "drop", "left"),
+    [
+        (WOO, ("price",), {"Regular price", "Sale price", "year"}),
+        (WOO, ("price", "Regular price", "Sale price", "Year"), set()),
+        (BIG, ("regular price",), {"Price", "Sale price", "year"}),
+    ],
+)
+def test_a_derived_column_can_be_dropped(record, drop, left):
+    items, report = items_from_records([record], Columns(drop=drop))
+    assert set(items.attributes.column_names) == set(report.samples[0]["attributes"]) == left
+    assert not set(drop) & set(items.schema.roles.values())
+    assert "dropped as asked" in report.left_out.values()
+
+
+def test_a_derived_column_can_be_kept_and_one_that_is_not_derived_is_unknown():
+    assert items_from_records([WOO], Columns(keep=("price",)))[0].attributes["price"].to_pylist() == [8]
+    with pytest.raises(CatalogError, match="no column is named 'price'"):
+        items_from_records([{"title": "Lamp", "Variant Price": 5}], Columns(drop=("price",)))

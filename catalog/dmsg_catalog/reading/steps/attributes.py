@@ -1,6 +1,6 @@
 """The selected rows' attributes: given roles, sorted into public and private, and typed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -35,6 +35,10 @@ def read_attributes(
 ) -> Attributes:
     whole = layout.unpacked.table
     known = list(selection.sheet.columns | whole)
+    if set(map(names.key, [*columns.keep, *columns.drop])) - set(map(names.key, known)):
+        # A derived column may be meant. Only a reading with nothing dropped tells which there are.
+        usual = read_attributes(layout, selection, links, platform, replace(columns, keep=(), drop=()), [])
+        known += [name for name in usual.public if name not in known]
     given = {
         role: name and lookup(name, list(whole), "role")
         for role, name in columns.given_roles().items()
@@ -72,6 +76,10 @@ def read_attributes(
     )
     add_paid_price(typed, roles, sale_is_on(table, len(selection.rows)))
     year_source = add_year(typed, roles, selection.of(layout.clues.titles))
+    for name in dropped & typed.keys():  # derived ones
+        del typed[name]
+        withheld[name] = publishing.AS_ASKED
+        roles = {role: column for role, column in roles.items() if column != name}
     if decisive := next(iter([*states, *availability.counts]), None):
         roles["availability"] = decisive
     if (price := roles.get("price")) in typed and pa.types.is_large_string(typed[price].type):
