@@ -90,8 +90,8 @@ def take_columns(options: dict[str, Any]) -> "Columns":
     """Remove the values of `column_options` from a command's options."""
     from dmsg_catalog.reading import Columns, parse_roles
 
-    names = ("id_column", "title_column", "keep_column", "drop_column", "encoding")
-    return Columns(*(options.pop(name) for name in names), parse_roles(options.pop("role")))
+    named = {name: options.pop(f"{name}_column") for name in ("id", "title", "keep", "drop")}
+    return Columns(**named, encoding=options.pop("encoding"), roles=parse_roles(options.pop("role")))
 
 
 @contextmanager
