@@ -141,12 +141,22 @@ def test_skipped_rows_are_reported_by_number(read):
     assert ids(items) == ["1", "2"] and items.attributes["price"].to_pylist() == [5, 2]
     assert skipped(report) == {
         "blank": [5],
-        "with only a picture or a rule, or repeating a variant": [4],
+        "repeating a variant": [4],
         "repeating the header": [7],
         "a total": [10],
         "with no id": [6],
         "repeating an earlier item": [8],
     }
+
+
+def test_picture_rows_are_reported_but_are_no_warning(read):
+    healthy = (
+        "Handle,Title,Option1 Value,Variant Price,Image Src\ntee,Tee,S,9,a.jpg\ntee,,M,9,\ntee,,,,b.jpg\n"
+    )
+    _, report = read(healthy)
+    assert "Skipped 1 row, with only a picture or a rule: 4" in report.lines()
+    assert report.warnings() == []
+    assert read(healthy + "tee,,M,11,c.jpg")[1].warnings() == ["Skipped 1 row, repeating a variant: 5"]
 
 
 def test_an_item_may_be_called_total(read):

@@ -6,6 +6,8 @@ from typing import Any
 from dmsg_catalog.reading.files.sheet import show
 
 EXAMPLES = 5
+# A healthy export has such rows, so skipping them is no cause for a warning.
+PICTURE_OR_RULE, OTHER_VIEW = ROUTINE = "with only a picture or a rule", "for another store view"
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,10 @@ class Skipped:
     reason: str
     count: int
     rows: list[int]  # the first few, numbered as a spreadsheet shows them; records count from 1
+
+    def line(self) -> str:
+        rows = ", ".join(map(str, self.rows)) + ", ..." * (self.count > len(self.rows))
+        return f"Skipped {_counted(self.count, 'row')}, {self.reason}: {rows}"
 
 
 @dataclass(frozen=True)
@@ -78,15 +84,12 @@ class ReadReport:
             lines.append(f"Withheld, {reason}: {_named(names)}")
         if self.left_out:
             lines.append("To publish a withheld column, name it with the keep-column option.")
-        return lines + self.warnings()
+        routine = [skipped.line() for skipped in self.skipped if skipped.reason in ROUTINE]
+        return lines + routine + self.warnings()
 
     def warnings(self) -> list[str]:
-        """The skipped rows and the guesses."""
-        lines = []
-        for skipped in self.skipped:
-            rows = ", ".join(map(str, skipped.rows)) + ", ..." * (skipped.count > len(skipped.rows))
-            lines.append(f"Skipped {_counted(skipped.count, 'row')}, {skipped.reason}: {rows}")
-        return lines + self.notes
+        """The skipped rows that may have held an item, and the guesses."""
+        return [skipped.line() for skipped in self.skipped if skipped.reason not in ROUTINE] + self.notes
 
 
 def _counted(count: int, noun: str) -> str:

@@ -26,15 +26,15 @@ class Links:
     heads: Rows  # the row's head, or NONE
     attached: Mask  # it belongs to its head by its place or a repeated id, and has no id of its own
     extras: Mask  # it is under a head but is no variant: a picture, a price rule
+    repeats: Mask  # it is under a head, and nothing tells it from an earlier variant
     groups: pa.Array  # its value in the group column, where that names no head
     heads_are_variants: bool = False  # as in Shopify's files, where the first variant shares the head's row
 
     def of(self, rows: Rows) -> "Links":
         """Among these rows alone. They must hold their heads."""
         heads = np.where(self.heads[rows] == NONE, NONE, np.searchsorted(rows, self.heads[rows]))
-        return Links(
-            heads, self.attached[rows], self.extras[rows], self.groups.take(rows), self.heads_are_variants
-        )
+        masks = self.attached[rows], self.extras[rows], self.repeats[rows]
+        return Links(heads, *masks, self.groups.take(rows), self.heads_are_variants)
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,13 @@ def find_links(sheet: Sheet, table: Table, platform: Platform, clues: Clues) -> 
     nothing, no_groups = np.zeros(len(clues.ids), np.bool_), pa.nulls(len(clues.ids), pa.large_string())
     if sheet.parents is not None:
         heads = np.array(sheet.parents)
-        return Links(heads, heads != NONE, nothing, no_groups)
+        return Links(heads, heads != NONE, nothing, nothing, no_groups)
     if column := column_of(platform.row_kind, table):
         kinds = pc.utf8_lower(joined(table[column]))
         is_head = flags(pc.equal(kinds, platform.product_kind))
         heads = np.where(is_head, NONE, _last_marked(is_head))
         variants = flags(pc.is_in(kinds, pa.array(platform.variant_kinds, kinds.type)))
-        return Links(heads, heads != NONE, (heads != NONE) & ~variants, no_groups)
+        return Links(heads, heads != NONE, (heads != NONE) & ~variants, nothing, no_groups)
     if clues.groups.null_count < len(clues.groups):
         return _by_group(clues)
     return _by_repeated_id(table, clues, no_groups)
@@ -107,7 +107,7 @@ def _by_group(clues: Clues) -> Links:
         own, head = (_first_words(clues.titles.take(rows)) for rows in (found, heads[found]))
         heads[found[flags(pc.not_equal(own, head))]] = NONE
     nothing = np.zeros(len(heads), np.bool_)
-    return Links(heads, nothing, nothing, without(groups, pa.array(heads != NONE)))
+    return Links(heads, nothing, nothing, nothing, without(groups, pa.array(heads != NONE)))
 
 
 def _by_repeated_id(table: Table, clues: Clues, no_groups: pa.Array) -> Links:
@@ -116,6 +116,8 @@ def _by_repeated_id(table: Table, clues: Clues, no_groups: pa.Array) -> Links:
     heads = first_with(clues.ids, without(clues.ids, clues.titles.is_null()))
     options = [joined(table[name]) for name in table if names.VARYING.fullmatch(names.meaning(name))]
     described = np.any([flags(column.is_valid()) for column in (clues.skus, *options)], axis=0)
+    pictures = [flags(table[name].is_valid()) for name in names.named_for("image", table)]
+    only_pictured = np.any(pictures, axis=0) & ~described
     if options:  # Squarespace gives the id once, with the title
         heads = np.where(~titled & flags(clues.ids.is_null()) & described, _last_marked(titled), heads)
     heads[heads == places] = NONE
@@ -130,4 +132,5 @@ def _by_repeated_id(table: Table, clues: Clues, no_groups: pa.Array) -> Links:
         signs = pc.binary_join_element_wise(*marks, pa.scalar("\0", owners.type))
         described &= first_with(signs, signs) == places
     attached = heads != NONE
-    return Links(heads, attached, attached & ~described, no_groups, heads_are_variants=True)
+    extras = attached & only_pictured
+    return Links(heads, attached, extras, attached & ~described & ~extras, no_groups, heads_are_variants=True)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from dmsg.errors import CatalogError
 from dmsg_catalog.reading.cells.text import joined, without
 from dmsg_catalog.reading.files.sheet import Sheet, Table, first_true, flags, matches, show
-from dmsg_catalog.reading.report import EXAMPLES, Skipped
+from dmsg_catalog.reading.report import EXAMPLES, OTHER_VIEW, PICTURE_OR_RULE, Skipped
 from dmsg_catalog.reading.shops.links import NONE, Clues, Links, first_with
 from dmsg_catalog.schema import names
 from dmsg_catalog.space import Mask, Rows
@@ -54,8 +54,9 @@ def select_rows(
     for column in table.values() if untitled.any() else ():
         blank = blank & flags(column.is_null())
     skip(blank, "blank")
-    skip(translations, "for another store view")
-    skip(links.extras, "with only a picture or a rule, or repeating a variant")
+    skip(translations, OTHER_VIEW)
+    skip(links.extras, PICTURE_OR_RULE)
+    skip(links.repeats, "repeating a variant")
     in_titled_group = first_with(links.groups, without(links.groups, clues.titles.is_null())) != NONE
     skip(untitled & (links.heads == NONE) & ~in_titled_group, "with no title")
     if untitled.all():
