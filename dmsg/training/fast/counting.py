@@ -74,7 +74,7 @@ def _partners(
 
 def _marks(slates: Sequence[Example], kinds: Sequence[int], names: Sequence[str]) -> NDArray[np.float16]:
     """Jeans and chinos are rivals: slates for one prompt differ by that swap alone, and seldom have both."""
-    by_prompt = defaultdict(set)
+    by_prompt: dict[str, set[frozenset[int]]] = defaultdict(set)
     for slate in slates:
         if slate.prompt and len(by_prompt[slate.prompt]) < MOST_ANSWERS:
             by_prompt[slate.prompt].add(frozenset(kinds[row] for row in slate.rows) - {-1})
