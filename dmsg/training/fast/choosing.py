@@ -18,7 +18,7 @@ CHOICES: tuple[dict[str, tuple[float, ...]], ...] = (
 PARTNER_SHARES = (0, 0.3, 0.6, 0.9)
 ROUNDS = 2
 LEAST_GAIN = 5e-4  # a smaller one is noise
-TWINS_COST = 0.05  # in relevance, for each share of slates with near-synonyms beyond the real slates' share
+TWINS_COST = 0.1  # in relevance, for each share of slates with near-synonyms beyond the real slates' share
 PULL_WORTH = (
     0.005  # a slate's items belong together more than relevance, which takes them one by one, can see
 )
@@ -27,7 +27,7 @@ PULL_WORTH = (
 LOST_F1, LOST_BERT_SCORE = 0.02, 0.04
 MOST_FRESHNESS = 0.61  # distinct items over five slates: that of a draw from search's best 4 x size
 # Given items leave fewer right answers, so completing a slate has an allowance of its own.
-LOST_RECALL, COOLINGS = 0.005, (1, 0.8, 0.6, 0.45, 0.3)
+LOST_RECALL, COOLINGS = 0.003, (1, 0.7, 0.45, 0.3)
 TEMPERATURES, HALVINGS = (0.03, 1.5), 7
 
 
