@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from dmsg.inference.request import Slate
 
 SHOWN_ATTRIBUTES = 3
+SHOWN_FIRST = ("artist", "author", "category", "brand", "price")  # roles
 SHORT_BECAUSE = {
     "nothing_suits": "Nothing in the catalog suits. --fill takes the nearest items anyway.",
     "few_suit": "Nothing else in the catalog suits. --fill takes the nearest items anyway.",
@@ -101,7 +102,7 @@ def command(
             zip(texts, loaded.generate_many(texts, **fields), strict=True), 1
         ):
             if not as_json:
-                _print_table(text, slate)
+                _print_table(text, slate, loaded.catalog.schema.roles)
             elif prompts is None:
                 click.echo(orjson.dumps(slate))
             else:
@@ -126,7 +127,7 @@ def _read_prompts(file: TextIO) -> list[str]:
     return [line for line in lines if line]
 
 
-def _print_table(prompt: str, slate: "Slate") -> None:
+def _print_table(prompt: str, slate: "Slate", roles: dict[str, str]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -137,7 +138,9 @@ def _print_table(prompt: str, slate: "Slate") -> None:
         text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
         return Text("".join(c if c.isprintable() else " " for c in text))
 
-    names = list(dict.fromkeys(name for item in slate.items for name in item.attributes))[:SHOWN_ATTRIBUTES]
+    present = [name for item in slate.items for name in item.attributes]
+    first = [roles[role] for role in SHOWN_FIRST if roles.get(role) in present]
+    names = list(dict.fromkeys([*first, *present]))[: max(SHOWN_ATTRIBUTES, len(first))]
     notes = [*(each.label for each in slate.understood), f"seed {slate.seed}"]
     if slate.truncated:
         notes.append("the prompt was cut to fit the encoder")

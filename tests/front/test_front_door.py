@@ -84,6 +84,12 @@ def test_an_option_that_an_error_names_works_wherever_a_file_is_read(tmp_path):
     assert "none is named" in cli("generate", "tea", "--id-column", "ref").output
 
 
+def test_the_table_shows_the_price_before_lesser_columns(tmp_path):
+    (tmp_path / "items.csv").write_text("title,description,brand,type,price\nTrowel,Sturdy,Acme,Tools,7.25")
+    table = cli("generate", "trowel", "--catalog", tmp_path / "items.csv").stdout
+    assert "7.25" in table and "Sturdy" not in table
+
+
 def test_the_table_shows_users_text_as_text(tmp_path):
     (tmp_path / "items.json").write_text(
         json.dumps([{"id": "007", "title": "[/bold] tea", "[b]x": "\x1b[31mred"}])
