@@ -157,6 +157,20 @@ def test_only_what_can_be_bought_is_for_sale(read, platform):
     assert offers(read(content)[0], "price", "colour") == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "yes", "no"), [("Actif", "Oui", "Non"), ("Activo", "Sí", "No"), ("Actief", "Ja", "Nee")]
+)
+def test_an_inactive_item_in_other_languages(read, name, yes, no):
+    assert read(f"title,{name}\nVest,{yes}\nBelt,{no}")[1].off_sale == {name: 1}
+
+
+@pytest.mark.parametrize(
+    "header", ["Price ex VAT,Price inc VAT", "Price (excl. tax),Price", "Cost (£),Retail (£)"]
+)
+def test_the_price_is_what_a_shopper_pays(read, header):
+    assert read(f"title,{header}\nVest,10,12")[1].roles["price"] == header.split(",")[1]
+
+
 def test_a_file_with_nothing_for_sale_says_why_and_the_role_can_be_taken_away(read):
     content = "id,title,qty\n1,Vest,0\n2,Belt,0"
     with pytest.raises(CatalogError, match="nothing is for sale: 'qty' marks 2"):

@@ -83,7 +83,7 @@ ROLE_NAMES = {
         "price|current price|preis|prix|precio|prezzo|preco|prijs|pris|cena|цена|価格|价格|가격",
         "(regular|selling|sell|sales|final|actual|shop|shelf|start|our) price|verkaufspreis|vk( preis)?"
         "|prix (ttc|de vente)|pvp|prices? (regular|current)",
-        "(list|retail|unit) ?price|price (each|per unit)",
+        "(list|retail|unit) ?price|price (each|per unit)|retail",
         _SALE_PRICE,
         "msrp|rrp|mrp|market price",
     ),
@@ -157,6 +157,7 @@ _OTHER = re.compile(
     r"|option\d*|owner|page|parent|playlist|seller|seo|shipping|shop|store|supplier|tax|type|user|vendor"
     r"|youtube)\b"
 )
+_UNTAXED = re.compile(r"(ex|excl|excluding)[\W_]*(vat|tax)|tax[\W_]*excluded", re.IGNORECASE)
 _BRACKETS = re.compile(r"\([^()]*\)|\[[^][]*\]")
 
 
@@ -201,5 +202,6 @@ def ranked(names: Iterable[str], patterns: Ranks) -> Iterator[list[str]]:
 
 def named_for(role: str, names: Iterable[str]) -> list[str]:
     """The names that fit an attribute's role, best first."""
-    meanings = {name: meaning(name) for name in names}
+    # A shopper pays the tax, so a price without it comes after its twin.
+    meanings = {name: meaning(name) for name in sorted(names, key=lambda name: bool(_UNTAXED.search(name)))}
     return [name for rank in ROLE_NAMES[role] for name in meanings if rank.fullmatch(meanings[name])]

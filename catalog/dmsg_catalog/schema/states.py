@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from dmsg_catalog.schema.names import meaning
 
-_NO = "false|falsch|faux|falso|no|nein|non|n|f|0|-1|off"
-_YES = "true|wahr|vrai|verdadero|yes|ja|oui|si|y|t|x|1|on"
+_NO = "false|falsch|faux|falso|no|nein|non|nee|não|n|f|0|-1|off"
+_YES = "true|wahr|vrai|verdadero|yes|ja|oui|si|sí|sì|sim|y|t|x|1|on"
 _GONE = (
     "draft|archived?|inactive|disabled|hidden|private|unlisted|unpublished|pending|trash|deleted|removed|paused"
     "|staging|discontinued|retired|expired|offline|sold|soldout|outofstock|oos|nostock|notinstock|outofprint"
@@ -42,8 +42,8 @@ STATES = (
     State("(is )?(sold ?out|out of stock)", _YES, is_stock=True),
     State("(is )?published( on online store)?|online", f"{_NO}|{_GONE}|2"),  # Magento's 2 is "disabled"
     State(
-        "(is )?(visible|active|enabled|listed|playable)|aktiv|visibility( in catalog)?"
-        "|catalog visibility|allow purchases"
+        "(is )?(visible|active|enabled|listed|playable)|aktiv|actif|activo|attivo|ativo|actief"
+        "|visibility( in catalog)?|catalog visibility|allow purchases"
         "|purchasable|for sale|can be sold|sale ok|sellable|(square )?online (item )?visibility",
         f"{_NO}|{_GONE}",
     ),
