@@ -84,8 +84,8 @@ def round_slots(
         rows, scores = np.concatenate([rows, more]), _with_refill(scores, len(more))
 
     if len(best.places) < len(rows) and (controls.caps or controls.budget is not None):
-        costs = _score_range(scores) * allowed.greed.astype(np.float32)
-        tries = [best, *(_fill(scores - thrift * costs, allowed, spread) for thrift in THRIFTS)]
+        costs = (_score_range(scores) * allowed.greed).astype(np.float32)
+        tries = [best, *(_fill(scores - np.float32(thrift) * costs, allowed, spread) for thrift in THRIFTS)]
         best = max(tries, key=lambda found: _worth(found, scores, controls.budget is not None))
     stopped_by = None if len(best.places) == len(scores) else _stopped_by(controls, allowed, best)
     return Rounded(rows[best.places], best.places, stopped_by)

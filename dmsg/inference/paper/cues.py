@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from dmsg.inference.paper.freshness import Steering
 from dmsg_catalog.space import Floats, KeyLayout
 
@@ -22,4 +24,4 @@ def learned_query(layout: KeyLayout, setting: Steering, cues: Cues) -> Floats:
     added = layout.query(
         latent=setting.centre * cues.centre, text=setting.text * cues.text, popularity=setting.popularity
     )
-    return (1 - cues.doubt) * (setting.prior * cues.prior + added)
+    return ((1 - cues.doubt) * (setting.prior * cues.prior + added)).astype(np.float32, copy=False)
