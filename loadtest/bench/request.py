@@ -40,6 +40,8 @@ def run(seconds: int) -> Report:
         ask_for_kits(server)
         stages = _stages(server, islice(requests, TIMED * seconds))
         cpu, held = _cpu_ms(server, requests, seconds), _gil_ms(server, requests, seconds)
+    if held > cpu:  # a thread that waits for a core keeps the GIL meanwhile
+        raise DmsgError("the GIL seemed held for longer than the service ran: try again on an idle machine")
     rows: list[tuple[Cell, ...]] = [
         *((NAMES[stage], ms) for stage, ms in stages.items()),
         ("All the service's CPU time, HTTP included", cpu),
