@@ -125,9 +125,7 @@ def _leads_at_home(draft: Draft, known_words: float, has_prompts: bool) -> bool:
         return True
     if found.named:  # unless the name is an everyday word of the training prompts
         return known_words == 1
-    suitable = np.count_nonzero(found.suitable)
-    search_will_do = not suitable or (found.focused and suitable >= draft.controls.free)
-    return known_words >= FAMILIAR or (has_prompts and not search_will_do)
+    return known_words >= FAMILIAR or (has_prompts and bool(found.suitable.any()))
 
 
 def _is_home(denoiser: FastDenoiser, catalog: Catalog) -> bool:

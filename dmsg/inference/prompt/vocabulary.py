@@ -45,7 +45,7 @@ MEDIA = word_set(
     """song track tune music playlist mix album artist band singer hit film movie flick book novel read title
     series trilogy saga"""
 )
-CONTAINERS = word_set("pair set pack box bottle bag jar can tin bunch piece cup roll range variety")
+CONTAINERS = word_set("pair set pack box bottle bag jar can tin bunch piece cup roll range variety style")
 # These ask for several kinds of thing, and say nothing of which.
 PACKAGING = word_set(
     """kit set bundle pack package outfit look wardrobe gear essentials basics supplies equipment
