@@ -118,7 +118,8 @@ def list_versions(location: str, as_json: bool) -> None:
     row = "{:1} {:12}  {:20}  {:>10}  {:6}  {:>6}  {}".format
     click.echo(row("", "VERSION", "CREATED", "ITEMS", "INDEX", "RECALL", "EDIT OF"))
     for info in versions:
-        star, base = "*" * (info.version == active), info.base.version if info.edits else ""
+        star = "*" if info.version == active else ""
+        base = info.base.version if info.edits else ""
         cells = star, info.version, info.created, f"{info.items:,}", info.index, f"{info.recall:.3f}", base
         click.echo(row(*cells).rstrip())
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 SHOWN_ATTRIBUTES = 3
 SHOWN_FIRST = ("artist", "author", "category", "brand", "price")  # roles
+WIDEST_COLUMN = 40  # characters, for all but the title
 SHORT_BECAUSE = {
     "nothing_suits": "Nothing in the catalog suits. --fill takes the nearest items anyway.",
     "few_suit": "Nothing else in the catalog suits. --fill takes the nearest items anyway.",
@@ -98,9 +99,8 @@ def command(
         loaded = load(
             model, catalog, store=store, columns=columns, device=device, encoder=encoder, progress=progress
         )
-        for done, (text, slate) in enumerate(
-            zip(texts, loaded.generate_many(texts, **fields), strict=True), 1
-        ):
+        slates = loaded.generate_many(texts, **fields)
+        for done, (text, slate) in enumerate(zip(texts, slates, strict=True), 1):
             if not as_json:
                 _print_table(text, slate, loaded.catalog.schema.roles)
             elif prompts is None:
@@ -146,7 +146,7 @@ def _print_table(prompt: str, slate: "Slate", roles: dict[str, str]) -> None:
         notes.append("the prompt was cut to fit the encoder")
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for name in ("id", "title", *names):
-        table.add_column(plain(name), overflow="fold", max_width=None if name == "title" else 40)
+        table.add_column(plain(name), overflow="fold", max_width=None if name == "title" else WIDEST_COLUMN)
     for item in slate.items:
         table.add_row(*map(plain, (item.id, item.title, *(item.attributes.get(name, "") for name in names))))
     console = Console()

@@ -17,6 +17,7 @@ from dmsg.cli.options import catalog_options, env_option, model_options, progres
 from dmsg.errors import DmsgError
 from dmsg_service.settings import Settings
 
+MAX_DEADLINE = 3600  # seconds
 HOST_PATTERN = re.compile(r"(\*|(?:\*\.)?[\w.-]+?)\.?(?::\d+)?", re.ASCII)
 ORIGIN = re.compile(r"\*|[a-z][a-z\d+.-]*://(?:[\w.-]+|\[[\da-f:]+\])(?::\d+)?", re.ASCII)
 DEFAULT_PORT = re.compile(r"(http://.*):80|(https://.*):443")
@@ -33,9 +34,9 @@ def _secret(context: click.Context, parameter: click.Parameter, value: str | Non
     return secret
 
 
-def _positive(context: click.Context, parameter: click.Parameter, value: float) -> float:
-    if not 0 < value <= 3600:  # written so that NaN fails too
-        raise click.BadParameter("must be above 0 and at most 3600")
+def _deadline(context: click.Context, parameter: click.Parameter, value: float) -> float:
+    if not 0 < value <= MAX_DEADLINE:  # written so that NaN fails too
+        raise click.BadParameter(f"must be above 0 and at most {MAX_DEADLINE}")
     return value
 
 
@@ -99,7 +100,7 @@ def _origins(context: click.Context, parameter: click.Parameter, values: tuple[s
     help="Requests that may wait for each sampler; more get 429.",
 )
 @env_option(
-    "--deadline", default=Settings.deadline, callback=_positive, help="Seconds until a request gets 503."
+    "--deadline", default=Settings.deadline, callback=_deadline, help="Seconds until a request gets 503."
 )
 @env_option(
     "--drain-delay",

@@ -1,1 +1,1 @@
-"""HTTP: schemas, batching, catalog swap, metrics, the playground page."""
+"""The HTTP service: slates, the changes to what it serves, its event log and its playground."""

@@ -31,11 +31,8 @@ STAGES = ("queue", "encode", "sample", "round")
 WINDOW = 60  # seconds
 PERCENTILES = (50, 95, 99)
 FILLS = ("full", "short", "empty")
-REFUSALS = {
-    "overloaded": "overloaded",
-    "deadline_exceeded": "deadline",
-    "client_left": "client_left",
-}  # by code
+# The label for each error code that is nobody's fault.
+REFUSALS = {"overloaded": "overloaded", "deadline_exceeded": "deadline", "client_left": "client_left"}
 
 # Bucket edges in ms, close enough to read P99 from, with one at the paper's target of 150.
 REQUEST_MS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 75, 100, 125, 150, 200, 250)
@@ -178,8 +175,7 @@ def _deployment(serving: Deployment) -> Iterator[Metric]:
     labels = ["experiment", "arm", "model"]
     shares = GaugeMetricFamily("dmsg_arm_share", "Each arm's share of the users.", labels=labels)
     for arm in serving.arms:
-        version = "search" if arm.search else arm.model.version
-        shares.add_metric([serving.experiment or "", arm.name, version], arm.share)
+        shares.add_metric([serving.experiment or "", arm.name, arm.made_by], arm.share)
     yield shares
 
 

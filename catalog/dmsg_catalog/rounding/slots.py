@@ -114,8 +114,8 @@ def _fill(scores: Floats, allowed: Allowances, spread: Spread | None) -> _Try:
     return _Try(places, room)
 
 
-def _score_range(scores: Floats) -> np.floating:
-    return np.ptp(scores) + LEAST_RANGE
+def _score_range(scores: Floats) -> np.float32:
+    return np.float32(np.ptp(scores) + LEAST_RANGE)
 
 
 def _with_refill(scores: Floats, count: int) -> Floats:

@@ -17,6 +17,7 @@ MAX_HISTORY = 200
 FOLDER_NAME = r"^[0-9a-f]{12}-[0-9a-f]{8}$"  # the version that wrote it, and a random part
 SAMPLE_IN_FORMAT_1 = "26a988352325"  # the version of the sample catalog, with the starter model of the time
 FILE_NAME = r"^(\.?[\w-][\w.-]*/)*\.?[\w-][\w.-]*$"  # with no way out of the folder
+EMPTY_STORE = "the store holds no catalog: add one with `dmsg catalog build`"
 
 
 class Damaged(StoreError):
@@ -131,7 +132,7 @@ class Ledger:
         if info := self.get(self.active if version is None else version):
             return info
         if not self.versions:
-            raise CatalogError("the store holds no catalog: add one with `dmsg catalog build`")
+            raise CatalogError(EMPTY_STORE)
         missing = "no active version" if version is None else f"no version {version!r}"
         raise CatalogError(f"the store has {missing}: see `dmsg catalog list`")
 

@@ -17,11 +17,11 @@ from dmsg_catalog.items.table import Items
 from dmsg_catalog.segment import Segment, keyless_segment
 from dmsg_catalog.space import Floats, ItemSpace, Progress, silent
 from dmsg_catalog.store import journal
-from dmsg_catalog.store.drafts import Draft
 from dmsg_catalog.store.editing import plan_edit
 from dmsg_catalog.store.files import commits, parts
+from dmsg_catalog.store.incoming import Incoming
 from dmsg_catalog.store.keys import SpaceView
-from dmsg_catalog.store.ledger import Ledger, Lineup, Package, Part, VersionInfo
+from dmsg_catalog.store.ledger import EMPTY_STORE, Ledger, Lineup, Package, Part, VersionInfo
 
 
 class Store:
@@ -97,11 +97,11 @@ class Store:
             return key_chunks(records, latents, space, previous, progress)
 
         def change(ledger: Ledger) -> Ledger:
-            ledger, info = draft.added_to(ledger)
+            ledger, info = incoming.added_to(ledger)
             return ledger.adding(replace(info, **details))
 
-        draft = Draft(self._files, version_id(records), records, keys, space, progress)
-        info = self._commit(change, draft.written).find(draft.version)
+        incoming = Incoming(self._files, version_id(records), records, keys, space, progress)
+        info = self._commit(change, incoming.written).find(incoming.version)
         commits.sweep(self._files)
         return info
 
@@ -123,9 +123,9 @@ class Store:
 
         def apply(edit: journal.Edit) -> None:
             nonlocal head
-            if draft := self._draft(self.ledger().find(head), edit, space):
-                self._commit(lambda ledger: draft.added_to(ledger)[0], draft.written)
-                head = draft.version
+            if incoming := self._edited(self.ledger().find(head), edit, space):
+                self._commit(lambda ledger: incoming.added_to(ledger)[0], incoming.written)
+                head = incoming.version
 
         def change(ledger: Ledger) -> Ledger:
             if journal.noted(build, ledger) != applied:
@@ -148,15 +148,15 @@ class Store:
         """Activate an unedited catalog, such as `open_file` gives: by default, only in an empty store."""
         records = catalog.segments[0].records
         keys = partial(key_chunks, records, None, space, catalog)
-        draft = Draft(self._files, catalog.version, records, keys, space)
-        draft.describe = partial(replace, sample=sample)
+        incoming = Incoming(self._files, catalog.version, records, keys, space)
+        incoming.describe = partial(replace, sample=sample)
 
         def change(ledger: Ledger) -> Ledger:
             if ledger.active and not over_active:
                 return ledger
-            return draft.added_to(ledger)[0].activating(draft.version)
+            return incoming.added_to(ledger)[0].activating(incoming.version)
 
-        self._commit(change, draft.written)
+        self._commit(change, incoming.written)
 
     def edit(self, upserts: list[dict[str, Any]], removals: Sequence[str], space: ItemSpace) -> VersionInfo:
         """Add, change and remove items of the active version, all or none, and activate the result."""
@@ -201,9 +201,8 @@ class Store:
         gone: list[str] = []
 
         def change(ledger: Ledger) -> Ledger:
-            ledger.find(
-                ledger.versions[-1].version if ledger.versions else None
-            )  # an empty store is an error
+            if not ledger.versions:
+                raise CatalogError(EMPTY_STORE)
             kept = ledger.keeping({info.version for info in ledger.versions[::-1][:keep]})
             gone[:] = [info.version for info in ledger.versions if info not in kept.versions]
             return kept
@@ -231,22 +230,22 @@ class Store:
 
     def _edit_active(self, edit: journal.Edit, space: ItemSpace) -> VersionInfo:
         parent = self.ledger().find()
-        draft = self._draft(parent, edit, space)
-        written = draft.written if draft else []
+        incoming = self._edited(parent, edit, space)
+        written = incoming.written if incoming else []
 
         def change(ledger: Ledger) -> Ledger:
             if ledger.get(ledger.active) != parent:
                 raise _Overtaken
-            if draft:
-                ledger = draft.added_to(ledger)[0].activating(draft.version)
+            if incoming:
+                ledger = incoming.added_to(ledger)[0].activating(incoming.version)
             if ledger.journals:
-                written.append(journal.write_edit(self._files, draft.version if draft else None, edit))
+                written.append(journal.write_edit(self._files, incoming.version if incoming else None, edit))
                 ledger = journal.noting(written[-1], ledger)
             return ledger
 
         return self._commit(change, written).find()
 
-    def _draft(self, parent: VersionInfo, edit: journal.Edit, space: ItemSpace) -> Draft | None:
+    def _edited(self, parent: VersionInfo, edit: journal.Edit, space: ItemSpace) -> Incoming | None:
         """None if the edit would change nothing."""
         old = self.open(space, parent.version)
         plan = plan_edit(old, parent, edit.upserts, edit.removals, space)
@@ -261,7 +260,7 @@ class Store:
                 parent, version=alone.version, created=alone.created, items=items, edits=alone.base
             )
 
-        return Draft(
+        return Incoming(
             self._files, plan.version, plan.records, lambda: plan.keys, space, silent, plan.removed, describe
         )
 

@@ -34,11 +34,11 @@ def local_copy(location: str | Path) -> Path:
         cache.mkdir(parents=True, exist_ok=True)
         for old in sorted(cache.iterdir(), key=os.path.getmtime)[: 1 - KEEP_PACKAGES]:
             shutil.rmtree(old, ignore_errors=True)
-        with TemporaryDirectory(dir=cache) as draft:
+        with TemporaryDirectory(dir=cache) as scratch:
             for entry in entries:
-                bucket.download(entry["path"], Path(draft, "files", entry["path"]))
+                bucket.download(entry["path"], Path(scratch, "files", entry["path"]))
             try:
-                Path(draft, "files").rename(folder)
+                Path(scratch, "files").rename(folder)
             except OSError:
                 if not folder.is_dir():  # or else another process got there first
                     raise

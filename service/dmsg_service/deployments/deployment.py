@@ -12,6 +12,7 @@ from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.store.ledger import Lineup, Package
 
 DEFAULT_ARM = "default"  # the only one, when no experiment runs
+SEARCH = "search"  # the built-in search, wherever a model's name or version would stand
 HASHES = 2**64
 
 
@@ -23,6 +24,11 @@ class Arm:
     catalog: Catalog
     search: bool = False  # hybrid search, to which the model lends only its text encoder
     defaults: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def made_by(self) -> str:
+        """As metrics and the event log name it."""
+        return SEARCH if self.search else self.model.version
 
     def request(self, asked: SlateRequest) -> SlateRequest:
         """The request, with this arm's defaults in the fields that it leaves out or sets to null."""
@@ -65,10 +71,9 @@ def deploy(lineup: Lineup, pair: Callable[[Package | None], tuple[Model, Catalog
     main = pair(lineup.model)
     if lineup.experiment is None:
         return Deployment(lineup, *main, (Arm(DEFAULT_ARM, 1.0, *main),))
-    arms = tuple(
-        Arm(
-            plan.name, plan.share, *(pair(plan.package) if plan.package else main), plan.search, plan.defaults
-        )
-        for plan in lineup.experiment.arms
-    )
-    return Deployment(lineup, *main, arms, lineup.experiment.name, {arm.name: arm.share for arm in arms})
+    arms = []
+    for plan in lineup.experiment.arms:
+        model, catalog = pair(plan.package) if plan.package else main
+        arms.append(Arm(plan.name, plan.share, model, catalog, plan.search, plan.defaults))
+    shares = {arm.name: arm.share for arm in arms}
+    return Deployment(lineup, *main, tuple(arms), lineup.experiment.name, shares)

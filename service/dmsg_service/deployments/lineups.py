@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Candidate:
-    """It holds its model and catalog, so that the switch finds them loaded."""
+class Tried:
+    """A package that works. It holds its model and catalog, so that the switch finds them loaded."""
 
     location: str
     folder: Path
@@ -37,25 +37,26 @@ def choose_model(live: Live, location: str | None, progress: Progress) -> None:
     if location is None and not live.stored:
         return
     if location is None:
-        candidate = _try(live, live.models.address(live.store, None), "model", progress)
+        held = _try(live, live.models.address(live.store, None), "model", progress)
         _change(live, [], lambda lineup, _: replace(lineup, model=None))
+        del held  # only now, so that the switch found it loaded
     else:
-        candidate = _try(live, location, "model", progress)
-        _change(live, [candidate], lambda lineup, packages: replace(lineup, model=packages[location]))
+        tried = _try(live, location, "model", progress)
+        _change(live, [tried], lambda lineup, packages: replace(lineup, model=packages[location]))
 
 
 def start_experiment(
     live: Live, name: str, arms: Sequence[tuple[ArmPlan, str | None]], progress: Progress
 ) -> None:
     """Each arm comes with where its package is, if it has one."""
-    candidates: dict[str, Candidate] = {}
+    all_tried: dict[str, Tried] = {}
     for number, (plan, location) in enumerate(arms):
-        if location and location not in candidates:
-            candidates[location] = _try(live, location, f"arms.{number}.model", progress)
-        tried = candidates[location] if location else live.current
+        if location and location not in all_tried:
+            all_tried[location] = _try(live, location, f"arms.{number}.model", progress)
+        serving = all_tried[location] if location else live.current
         try:
             trial = SlateRequest(prompt="trial", **plan.defaults)
-            generate_one(tried.model, tried.catalog, trial, search_only=plan.search)
+            generate_one(serving.model, serving.catalog, trial, search_only=plan.search)
         except RequestError as error:
             raise RequestError(f"arms.{number}.defaults.{error.field}", error.cause) from None
 
@@ -65,7 +66,7 @@ def start_experiment(
         plans = tuple(replace(plan, package=packages[where] if where else None) for plan, where in arms)
         return replace(lineup, experiment=Experiment(name, started, plans))
 
-    _change(live, list(candidates.values()), change)
+    _change(live, list(all_tried.values()), change)
 
 
 def stop_experiment(live: Live) -> None:
@@ -73,7 +74,7 @@ def stop_experiment(live: Live) -> None:
         _change(live, [], lambda lineup, _: replace(lineup, experiment=None))
 
 
-def _try(live: Live, location: str, field: str, progress: Progress) -> Candidate:
+def _try(live: Live, location: str, field: str, progress: Progress) -> Tried:
     progress("loading", 0, 0)
     with _as_refusal(field):
         folder = local_copy(location)
@@ -83,14 +84,14 @@ def _try(live: Live, location: str, field: str, progress: Progress) -> Candidate
     progress("warming", 0, 0)
     with _as_refusal(field):
         warm_up(model, catalog)
-    return Candidate(location, folder, model, catalog)
+    return Tried(location, folder, model, catalog)
 
 
 def _change(
-    live: Live, candidates: list[Candidate], change: Callable[[Lineup, Mapping[str, Package]], Lineup]
+    live: Live, all_tried: list[Tried], change: Callable[[Lineup, Mapping[str, Package]], Lineup]
 ) -> None:
     def write(store: Store) -> None:
-        packages = {candidate.location: _copy(store, candidate) for candidate in candidates}
+        packages = {tried.location: _copy(store, tried) for tried in all_tried}
         copied = [package.part for package in packages.values()]
         store.change_lineup(lambda lineup: change(lineup, packages), copied)
 
@@ -98,18 +99,18 @@ def _change(
         raise ApiError(503, "version_refused", refused["reason"])
 
 
-def _copy(store: Store, candidate: Candidate) -> Package:
+def _copy(store: Store, tried: Tried) -> Package:
     """Only the files that the manifest names: the folder may hold anything else."""
-    model, manifest = candidate.model, candidate.model.manifest
+    model, manifest = tried.model, tried.model.manifest
     names = {MANIFEST, *manifest.files, *(() if manifest.encoder.hub else manifest.encoder.files)}
 
     def check(copy: Path) -> None:
         with _as_refusal("model"):
             if read_manifest(copy).version != model.version:
-                raise DmsgError(f"{candidate.location} changed while it was being loaded")
+                raise DmsgError(f"{tried.location} changed while it was being loaded")
 
-    part = store.copy_package(candidate.folder, names, model.version, check)
-    return Package(part, model.space.id, candidate.location)
+    part = store.copy_package(tried.folder, names, model.version, check)
+    return Package(part, model.space.id, tried.location)
 
 
 @contextmanager

@@ -27,7 +27,8 @@ from dmsg_service.metrics import Metrics
 from dmsg_service.process import priority
 
 POLL = 0.5  # seconds between looks at the store
-MAX_PAUSE = 60.0  # seconds between tries of something refused, which may since have been mended
+# Seconds between tries of something refused, which may since have been mended.
+FIRST_PAUSE, MAX_PAUSE = 1.0, 60.0
 TIDY_POLLS = (1, 4, 30)  # after a swap, when the old models are freed; a slow request may still hold one
 
 log = logging.getLogger(__name__)
@@ -215,18 +216,18 @@ class Live:
         if self._refusal and self._refusal.version == version:
             pause = min(2 * self._refusal.pause, MAX_PAUSE)
         else:
-            pause = 1.0
+            pause = FIRST_PAUSE
             self._metrics.swaps.labels("refused").inc()
             fields = {"version": version, "cause": str(error), "serving": self.current.catalog.version}
             log.error("refused a version", exc_info=not isinstance(error, Damaged), extra={"fields": fields})
-        # Any other error may name this machine's paths.
+        # Any other error may name the server's paths.
         reason = (
             str(error) if isinstance(error, Damaged) else f"{version} did not load; the log has the cause"
         )
         self._refusal = Refusal(version, reason, pause, time.monotonic() + pause)
 
     def _serve(self, new: Deployment, sample: bool) -> None:
-        old: Deployment | None = vars(self).get("current")
+        old: Deployment | None = getattr(self, "current", None)  # none at the start
         self._sample = sample
         if old and (old.lineup, old.pairs()) == (new.lineup, new.pairs()):
             return

@@ -49,7 +49,7 @@ def _refuse_to_publish(store: Store, dropped: tuple[str, ...]) -> None:
     if not dropped:
         return
     active = store.without_keys(store.ledger().find())
-    for name in filter(active.attribute, dropped):
+    if name := next(filter(active.attribute, dropped), None):
         raise CatalogError(
             f"--drop-column {name!r} applies only to an empty store, and {store.location} publishes that "
             f"column: run `dmsg catalog build FILE --store {store.location} --drop-column ...` first"

@@ -108,7 +108,8 @@ class StateFolder:
         elif not self._file_is_new():
             self._write_source()  # it may have moved
         elif catalog and space and self._is_as_read():
-            (changes, _), before = weigh(self.store, catalog.segments[0].records), self.store.active()
+            before = self.store.active()
+            changes, _ = weigh(self.store, catalog.segments[0].records)
             self.store.seed(catalog, space, sample=self.sample, over_active=True)
             self._write_source()
             fields = {

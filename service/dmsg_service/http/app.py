@@ -23,12 +23,14 @@ from dmsg_service.http.schemas import SECURITY_SCHEMES, SLATE_EXAMPLE
 from dmsg_service.process import priority
 from dmsg_service.state import Service
 
+CATALOG_THREADS = 4
+
 
 def create_app(service: Service) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         # Everything sent to `asyncio.to_thread` is catalog work.
-        threads = ThreadPoolExecutor(4, "catalog", priority.step_back, (priority.BACKGROUND,))
+        threads = ThreadPoolExecutor(CATALOG_THREADS, "catalog", priority.step_back, (priority.BACKGROUND,))
         asyncio.get_running_loop().set_default_executor(threads)
         service.live.start()
         yield

@@ -14,6 +14,7 @@ from dmsg_service.http.origins import Headers, check_host, cors_headers, preflig
 from dmsg_service.state import Service
 
 REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
+REQUEST_ID_DIGITS = 16
 POLLED = ("/livez", "/readyz", "/metrics", "/stats")  # left out of the access log
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ class Visit:
         self.arrived, self.service, self.method = perf_counter(), service, scope["method"]
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         given = self.headers.get(b"x-request-id")  # kept if it is a plain token, so that logs join up
-        self.id = given.decode() if given and REQUEST_ID.fullmatch(given) else new_id(16)
+        self.id = given.decode() if given and REQUEST_ID.fullmatch(given) else new_id(REQUEST_ID_DIGITS)
 
     def check_host(self) -> None:
         check_host(self.headers.get(b"host"), self.service.settings.allowed_hosts)

@@ -16,7 +16,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, RequestResponseCy
 
 from dmsg.errors import RequestError, StoreError
 from dmsg.inference.request import Slate, SlateRequest
-from dmsg_service.deployments.deployment import Arm
+from dmsg_service.deployments.deployment import SEARCH, Arm
 from dmsg_service.errors import ApiError, api_error, server_fault
 from dmsg_service.http import schemas
 from dmsg_service.http.gateway import Visit, new_id
@@ -28,6 +28,7 @@ from dmsg_service.settings import MAX_SLATE_BODY
 from dmsg_service.state import Service
 
 ROUTE = "/slate"
+SLATE_ID_DIGITS = 24
 COMPARISON = "(search)"  # in place of an arm's name, which cannot start with a bracket
 SERVER_TIMING = ", ".join(f"{name};dur=%.2f" for name in (*STAGES, "total")).encode()
 REPLY = b"%bcontent-type: application/json\r\ncontent-length: %d\r\n%b\r\n\r\n%b"
@@ -134,7 +135,7 @@ class SlateCall:
                 self._fail(error)
 
     def _serve(self, ticket: Ticket, slate: Slate) -> None:
-        arm, serving, asked, slate_id = ticket.arm, self._deployment, ticket.request, new_id(24)
+        arm, serving, asked, slate_id = ticket.arm, self._deployment, ticket.request, new_id(SLATE_ID_DIGITS)
         counts = arm.name != COMPARISON
         arm_name = arm.name if counts and serving.experiment else None
         ours = orjson.dumps({"slate_id": slate_id, "arm": arm_name})
@@ -152,7 +153,7 @@ class SlateCall:
                 experiment=serving.experiment,
                 shares=serving.shares,
                 arm=arm_name,
-                model="search" if arm.search else slate.model,
+                model=arm.made_by,
                 catalog=slate.catalog,
                 prompt=asked.prompt,
                 context=asked.context,
@@ -195,6 +196,6 @@ class SlateCall:
 
 def _asks_for_search(query: bytes) -> bool:
     models = parse_qs(query.decode("latin-1"), keep_blank_values=True).get("model", [])
-    if models not in ([], ["search"]):
+    if models not in ([], [SEARCH]):
         raise RequestError("model", "in the query, it can only be `search`")
     return bool(models)

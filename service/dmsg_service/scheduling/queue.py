@@ -10,6 +10,9 @@ from time import perf_counter
 from dmsg.inference.request import Slate, SlateRequest
 from dmsg_service.deployments.deployment import Arm
 
+FIRST_PACE = 0.003  # a guess
+BATCH_WEIGHT = 0.25  # of a full batch, in the average
+
 
 @dataclass(eq=False, slots=True)
 class Ticket:
@@ -33,7 +36,7 @@ class RequestQueue:
         # A held lock for each idle sampler to sleep on. The last to rest wakes first, its caches still warm.
         self._idle: list[threading.Lock] = []
         self._closed = False
-        self.pace = 0.003  # seconds for a default request: a first guess, then a moving average
+        self.pace = FIRST_PACE  # seconds for a default request, as a moving average
 
     def __len__(self) -> int:
         return len(self._tickets)
@@ -75,7 +78,7 @@ class RequestQueue:
 
     def learn(self, cost: float, seconds: float) -> None:
         # A batch counts in proportion to its cost: in a tiny one, fixed costs would pass for a slow pace.
-        weight = 0.25 * min(cost / self._max_batch, 1)
+        weight = BATCH_WEIGHT * min(cost / self._max_batch, 1)
         self.pace += weight * (seconds / cost - self.pace)
 
     def close(self) -> None:

@@ -25,6 +25,7 @@ from dmsg_service.scheduling.cost import LARGE, body_cost, cost
 from dmsg_service.scheduling.queue import RequestQueue, Ticket
 from dmsg_service.settings import Settings
 
+STOP_WAIT = 0.25  # seconds for each thread, since a stuck one must not hold up the exit
 STUCK_AFTER_PACES = 20  # times a batch's expected time, on top of `Settings.stuck_after`
 
 
@@ -67,7 +68,7 @@ class Samplers:
         self.small.close()
         self.large.close()
         for thread in self._stuck_at:
-            thread.join(0.25)
+            thread.join(STOP_WAIT)
 
     def faults(self) -> list[str]:
         now = perf_counter()
@@ -90,8 +91,10 @@ class Samplers:
         answer: Callable[[Ticket, Slate | Exception], None],
     ) -> Ticket:
         expected = cost(arm.model, request, body_size)
-        _admit(queue := self._queue_for(expected))
-        queue.put(ticket := Ticket(arm, request, expected, answer))
+        queue = self._queue_for(expected)
+        _admit(queue)
+        ticket = Ticket(arm, request, expected, answer)
+        queue.put(ticket)
         return ticket
 
     def withdraw(self, ticket: Ticket) -> None:

@@ -19,6 +19,7 @@ from dmsg_service.deployments.live import Live
 from dmsg_service.errors import ApiError
 from dmsg_service.uploads.worker import ERRORS, TASK, BuildTask, Upload
 
+LONGEST_NAME = 60
 LONGEST_LINE = 2**26  # bytes, from the worker
 LOGGED_BYTES = 4_000  # of what a worker that died wrote last
 
@@ -44,7 +45,7 @@ async def note_edits(live: Live, held: AsyncExitStack) -> str:
 
 def plain_name(name: str) -> str:
     """Enough of the user's file name for messages and for its suffix, and no way out of a folder."""
-    return re.sub(r"[^\w.-]+", "_", name.rpartition("/")[2])[-60:].lstrip(".") or "upload"
+    return re.sub(r"[^\w.-]+", "_", name.rpartition("/")[2])[-LONGEST_NAME:].lstrip(".") or "upload"
 
 
 async def build_upload(live: Live, upload: Upload, journal: str | None, progress: Progress) -> dict[str, Any]:

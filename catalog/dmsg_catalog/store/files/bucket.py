@@ -20,6 +20,7 @@ from dmsg_catalog.store.ledger import LEDGER, Part
 ENDPOINTS = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
 CREDENTIALS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 REGIONS = ("AWS_REGION", "AWS_DEFAULT_REGION")
+CONNECT_S, RETRIES, RETRYING_S = 5, 3, 30
 SILENCE_S = 20.0  # how long a server may say nothing, so that it cannot hold up a replica for long
 # A server is silent until it has the whole of a request, so an upload is allowed time for its bytes.
 SLOWEST_BYTES_PER_S = 20_000
@@ -42,11 +43,11 @@ def s3_client(url: str, upload_bytes: int = 0) -> S3Store:
             prefix=target.path.strip("/") or None,
             client_options={
                 "allow_http": any(os.environ.get(name, "").startswith("http://") for name in ENDPOINTS),
-                "connect_timeout": timedelta(seconds=5),
+                "connect_timeout": timedelta(seconds=CONNECT_S),
                 "read_timeout": timedelta(seconds=SILENCE_S + sending_s),
                 "timeout": timedelta(days=1),  # a download may take as long as its bytes keep coming
             },
-            retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=30 + sending_s)},
+            retry_config={"max_retries": RETRIES, "retry_timeout": timedelta(seconds=RETRYING_S + sending_s)},
         )
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:  # obstore is imported only for a URL
     Files = Folder | Bucket
 
 ATTEMPTS = 100  # at a write that other writers keep getting ahead of
+BACK_OFF_S, MOST_BACK_OFF_S = 0.005, 0.2
 KEEP_STAMPS = 200
 ABANDONED_S = 3_600  # a folder that no ledger names, and that is this old, was left by a killed writer
 
@@ -76,7 +77,7 @@ def sweep(files: "Files") -> None:
 
 
 def back_off(attempt: int) -> None:
-    time.sleep(random.uniform(0, min(0.005 * (attempt + 1), 0.2)))
+    time.sleep(random.uniform(0, min(BACK_OFF_S * (attempt + 1), MOST_BACK_OFF_S)))
 
 
 def too_busy(files: "Files") -> StoreError:

@@ -10,6 +10,7 @@ from dmsg.errors import StoreError
 from dmsg_catalog.scratch import full_disk
 from dmsg_catalog.store.ledger import LEDGER, Part
 
+UNFINISHED = ".new"  # the suffix of what a crash in `write_whole` may leave
 LOCK_TIMEOUT_S = 30
 
 
@@ -89,10 +90,10 @@ class Folder:
 
 def write_whole(path: Path, data: bytes) -> None:
     """After a crash, the file holds its old bytes or these."""
-    draft = path.with_name(f"{path.name}.new")
-    draft.write_bytes(data)
-    _sync(draft)
-    draft.replace(path)
+    unfinished = path.with_name(path.name + UNFINISHED)
+    unfinished.write_bytes(data)
+    _sync(unfinished)
+    unfinished.replace(path)
     _sync(path.parent)
 
 

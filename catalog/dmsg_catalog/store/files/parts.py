@@ -142,5 +142,6 @@ def _load(files: "Files", part: Part, read: Callable[[Path], T], variant: object
     loaded: T | None = _loaded.get((identity, variant))
     if loaded is None:
         with verified(files, part) as folder:
-            loaded = _loaded[identity] = _loaded[identity, variant] = read(folder)
+            loaded = _loaded[identity, variant] = read(folder)
+            _loaded[identity] = loaded  # for `verify`, to which any variant will do
     return loaded

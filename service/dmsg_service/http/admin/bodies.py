@@ -18,7 +18,6 @@ from dmsg_catalog.reading import Columns, ReadReport, parse_roles
 from dmsg_service.deployments.builds import State
 from dmsg_service.http.schemas import ErrorDetail
 
-SEARCH = "search"  # the built-in arm
 MAX_ARMS = 10
 SHARE_SLACK = 0.0101  # three shares of 0.33 will do
 OF_THE_CALLER = ("prompt", "user", "context", "include")  # fields that no arm has a default for
@@ -31,13 +30,13 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
-class Waiting(BaseModel):
+class WaitOptions(BaseModel):
     model_config = ConfigDict(extra="forbid")  # a misspelt `dry_run` would go live
 
     wait: float = Field(20, ge=0, le=3600, description="Seconds to wait for the change before answering 202.")
 
 
-class UploadOptions(Waiting):
+class UploadOptions(WaitOptions):
     filename: str = Field("", description="Names the file in messages. The format is told from the content.")
     id_column: str = Field("", description="Default: found by its name.")
     title_column: str = Field("", description="Default: found by its name.")
@@ -68,7 +67,7 @@ class RollbackOptions(BaseModel):
     leaving: str | None = Field(None, alias="from", description="Do nothing unless this version is active.")
 
 
-class Edit(Body):
+class EditBody(Body):
     """Items to add or change, and ids to remove: all applied, or none."""
 
     model_config = ConfigDict(
@@ -79,7 +78,7 @@ class Edit(Body):
     remove: list[str] = Field([], fail_fast=True)
 
     @model_validator(mode="after")
-    def _changes_something(self) -> "Edit":
+    def _changes_something(self) -> "EditBody":
         if not self.upsert and not self.remove:
             raise ValueError("give items in `upsert` or ids in `remove`")
         return self
@@ -104,8 +103,9 @@ class ArmBody(Body):
     @field_validator("defaults")
     @classmethod
     def _are_settings(cls, defaults: dict[str, Any]) -> dict[str, Any]:
-        for name in defaults.keys() & OF_THE_CALLER:
-            raise ValueError(f"`{name}` is the caller's to give")
+        for name in OF_THE_CALLER:
+            if name in defaults:
+                raise ValueError(f"`{name}` is the caller's to give")
         try:
             checked = SlateRequest.model_validate({**defaults, "prompt": "any"})
         except ValidationError as error:
@@ -130,7 +130,7 @@ class ExperimentBody(Body):
         return [arm.model_copy(update={"share": round(arm.share / total, 12)}) for arm in arms]
 
 
-class Refusal(BaseModel):
+class RefusalInfo(BaseModel):
     version: str
     reason: str
 
@@ -143,7 +143,9 @@ class CatalogInfo(BaseModel):
     version: str
     items: int
     sample: bool = Field(description="Whether this is the model-written sample catalog.")
-    refused: Refusal | None = Field(description="The store's catalog or model, if this replica refused it.")
+    refused: RefusalInfo | None = Field(
+        description="The store's catalog or model, if this replica refused it."
+    )
     store_up: bool
 
 
@@ -172,15 +174,15 @@ class EditedCatalog(CatalogInfo):
     not_found: list[str] = Field(description="Ids in `remove` that the catalog did not have.")
 
 
-class Variant(BaseModel):
+class VariantInfo(BaseModel):
     id: str
     title: str
     available: bool
     attributes: dict[str, Any]
 
 
-class Product(Variant):
-    variants: list[Variant]
+class ProductInfo(VariantInfo):
+    variants: list[VariantInfo]
 
 
 class BuildInfo(BaseModel):

@@ -47,7 +47,7 @@ def describe_catalog(service: Running) -> Any:
 
 @reading.get(
     "/catalog/items/{id:path}",
-    response_model=bodies.Product,
+    response_model=bodies.ProductInfo,
     responses=errors(404, 422),
     openapi_extra=API_KEY,
 )
@@ -104,11 +104,11 @@ async def _chunks(file: UploadFile) -> AsyncIterator[bytes]:
     "/catalog/items",
     response_model=bodies.EditedCatalog,
     responses=errors(408, 409, 413, 422, 503, 507),
-    openapi_extra={**ADMIN_TOKEN, **json_request(bodies.Edit)},
+    openapi_extra={**ADMIN_TOKEN, **json_request(bodies.EditBody)},
 )
 async def edit_items(request: Request, service: Running) -> Any:
     """Add, change and remove items. Once it answers 200, the change is stored and is being served."""
-    edit = bodies.Edit.model_validate_json(await json_body(request, MAX_EDIT_BODY))
+    edit = bodies.EditBody.model_validate_json(await json_body(request, MAX_EDIT_BODY))
     not_found: list[str] = []
 
     def write(store: Store) -> None:

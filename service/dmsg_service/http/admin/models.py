@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from dmsg_catalog.space import Progress
 from dmsg_catalog.store.ledger import ArmPlan
 from dmsg_service.deployments import lineups
-from dmsg_service.deployments.deployment import Deployment
+from dmsg_service.deployments.deployment import SEARCH, Deployment
 from dmsg_service.errors import ApiError
 from dmsg_service.http.admin import bodies
 from dmsg_service.http.admin.access import admin_router
@@ -22,7 +22,7 @@ from dmsg_service.http.schemas import ADMIN_TOKEN, errors, json_request
 from dmsg_service.settings import MB
 from dmsg_service.state import Running, Service
 
-Wait = Annotated[bodies.Waiting, Query()]
+Wait = Annotated[bodies.WaitOptions, Query()]
 SLOW = {202: {"model": bodies.BuildInfo}, **errors(408, 409, 413, 422, 429, 503, 507)}
 
 router = admin_router("models")
@@ -69,7 +69,7 @@ async def start_experiment(request: Request, service: Running, options: Wait) ->
     body = bodies.ExperimentBody.model_validate_json(await json_body(request, MB))
     arms = []
     for arm in body.arms:
-        search = arm.model == bodies.SEARCH
+        search = arm.model == SEARCH
         arms.append((ArmPlan(arm.name, arm.share, None, search, arm.defaults), None if search else arm.model))
     change = partial(lineups.start_experiment, service.live, body.name, arms)
     return await _slowly(request, options, change, _experiment)
@@ -85,7 +85,7 @@ async def stop_experiment(service: Running) -> bodies.StoppedExperiment:
 
 async def _slowly(
     request: Request,
-    options: bodies.Waiting,
+    options: bodies.WaitOptions,
     change: Callable[[Progress], None],
     describe: Callable[[Deployment], BaseModel],
 ) -> Any:
@@ -123,7 +123,7 @@ def _experiment(serving: Deployment) -> bodies.ExperimentInfo:
         bodies.ArmInfo(
             name=plan.name,
             share=plan.share,
-            model=plan.package.copied_from if plan.package else bodies.SEARCH if plan.search else None,
+            model=plan.package.copied_from if plan.package else SEARCH if plan.search else None,
             version=arm.model.version,
             defaults=plan.defaults,
         )

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(eq=False)
-class Draft:
+class Incoming:
     """Its files are written only if the store lacks them whole, and once, however often a commit retries."""
 
     files: "Files"
