@@ -13,7 +13,8 @@ from dmsg.training.fast.network import Denoiser
 from dmsg.training.paper.network import Architecture, Network
 from dmsg.training.paper.prior import Prior
 from dmsg.training.recipe import Recipe
-from dmsg.training.tensors import read_arrays, read_tensors, write_whole
+from dmsg.training.tensors import read_arrays, read_tensors
+from dmsg_catalog.store.files.folder import write_whole
 
 FORMAT = 2  # format 1 had the paper's network alone, in two sizes
 RUN = "checkpoint.json"

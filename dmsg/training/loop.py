@@ -11,6 +11,7 @@ from tqdm import tqdm
 from dmsg.training.tensors import read_tensors, write_tensors
 
 WARM_UP = 0.05  # of the steps
+SEED_STRIDE = 1_000_003  # more than any run's steps, so that two seeds share no draws
 SAVES, MOST_STEPS_BETWEEN_SAVES = 10, 500
 
 
@@ -34,7 +35,7 @@ def optimise(
         share = step / (steps + 1)
         for group, peak in zip(optimizer.param_groups, peaks, strict=True):
             group["lr"] = peak * min(share / WARM_UP, (1 + math.cos(math.pi * share)) / 2)
-        torch.manual_seed(seed * 1_000_003 + step)
+        torch.manual_seed(seed * SEED_STRIDE + step)
         loss = loss_at(step)
         optimizer.zero_grad()
         loss.backward()

@@ -1,6 +1,5 @@
 """Files of a checkpoint, written so that a kill at any moment leaves each one whole."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,15 +11,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from dmsg.errors import ModelError
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    partial = path.with_suffix(".partial")
-    with partial.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+from dmsg_catalog.store.files.folder import write_whole
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:

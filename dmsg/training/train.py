@@ -26,8 +26,10 @@ from dmsg.training.text import SentenceEncoder
 from dmsg.training.text_axes import LATENT_DIM
 from dmsg_catalog.build import check_latents
 from dmsg_catalog.items.table import Items
+from dmsg_catalog.store.files.folder import UNFINISHED
 
 LEAST_SLATES = 10
+LENGTH_PERCENTILE = 85  # of the training slates, that the default slate is long enough for
 LEAST_LENGTH = 5  # of the default slate; people click on fewer items than they like to be shown
 
 log = logging.getLogger("dmsg")
@@ -57,11 +59,12 @@ def train(data: Path, folder: Path, recipe: Recipe) -> Run:
 
 def _finish(folder: Path, run: Run | None, dataset: Dataset, recipe: Recipe) -> Run:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    encoder = SentenceEncoder(
-        recipe.encoder, device, *((run.revision, run.prefixes) if run else (None, None))
-    )
     if run is None:
-        write_run(folder, run := _new_run(dataset, recipe, encoder))
+        encoder = SentenceEncoder(recipe.encoder, device)
+        run = _new_run(dataset, recipe, encoder)
+        write_run(folder, run)
+    else:
+        encoder = SentenceEncoder(recipe.encoder, device, run.revision, run.prefixes)
     log.info("training on %s: %d slates, with item vectors by %s", device, len(dataset.train), run.items)
     data = embedded(folder, dataset, encoder)
     if recipe.preset == "paper":
@@ -102,7 +105,7 @@ def _digest(dataset: Dataset) -> str:
 def _resumed(folder: Path, dataset: Dataset, recipe: Recipe) -> Run | None:
     """The folder's run, if it is this one; None, if the folder is empty."""
     if not (folder / RUN).exists():
-        if any(not path.name.startswith(".") and path.suffix != ".partial" for path in folder.iterdir()):
+        if any(not path.name.startswith(".") and path.suffix != UNFINISHED for path in folder.iterdir()):
             raise ModelError(f"{folder} is not empty, and is not a checkpoint: name another --out")
         return None
     run = read_run(folder)
@@ -115,14 +118,22 @@ def _resumed(folder: Path, dataset: Dataset, recipe: Recipe) -> Run | None:
         for name, was in asdict(run.recipe).items()
         if getattr(recipe, name) != was
     ]
-    if differences := differences + ["other data"] * (run.data != _digest(dataset)):
+    if run.data != _digest(dataset):
+        differences.append("other data")
+    if differences:
         raise ModelError(f"{folder} holds a run with {', '.join(differences)}: name another --out")
     log.info("%s holds this run, %s", folder, "finished" if run.settings else "which now resumes")
     return run
 
 
+def _usual_length(dataset: Dataset) -> int:
+    """A length that would be sampled with MAX_LENGTH slots anyway is rounded up to that."""
+    lengths = [len(slate.rows) for slate in dataset.train]
+    usual = max(LEAST_LENGTH, int(np.percentile(lengths, LENGTH_PERCENTILE)))
+    return usual if slot_count(min(usual, MAX_LENGTH)) < MAX_LENGTH else MAX_LENGTH
+
+
 def _new_run(dataset: Dataset, recipe: Recipe, encoder: SentenceEncoder) -> Run:
-    usual = max(LEAST_LENGTH, int(np.percentile([len(slate.rows) for slate in dataset.train], 85)))
     return Run(
         format=FORMAT,
         recipe=recipe,
@@ -131,5 +142,5 @@ def _new_run(dataset: Dataset, recipe: Recipe, encoder: SentenceEncoder) -> Run:
         prefixes=encoder.prefixes,
         architecture=PAPER if recipe.preset == "paper" else None,
         data=_digest(dataset),
-        length=recipe.length or (usual if slot_count(min(usual, MAX_LENGTH)) < MAX_LENGTH else MAX_LENGTH),
+        length=recipe.length or _usual_length(dataset),
     )

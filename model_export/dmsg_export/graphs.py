@@ -7,8 +7,9 @@ from typing import Any
 import onnx
 from numpy.typing import NDArray
 
-from dmsg.inference.model import Model
+from dmsg.inference.model import GPU_BATCH, Model
 
+BATCHES = (1, 2, 3, 7, GPU_BATCH)  # the sizes at which a package must agree with PyTorch
 # Model-written, and from many domains, since a package may serve any catalog.
 PROBES = (
     "running shoes and socks",

@@ -37,7 +37,7 @@ def trace(
     for entry in graph.input:
         for axis, name in inputs[entry.name][1].items():
             entry.type.tensor_type.shape.dim[axis].dim_param = name
-    # The exporter's notes hold stack traces, and so the paths of this machine.
+    # The exporter's notes hold stack traces, and so the exporting machine's paths.
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         part.ClearField("metadata_props")
     graph.ClearField("value_info")

@@ -19,15 +19,15 @@ PARTNER_SHARES = (0, 0.3, 0.6, 0.9)
 ROUNDS = 2
 LEAST_GAIN = 5e-4  # a smaller one is noise
 TWINS_COST = 0.1  # in relevance, for each share of slates with near-synonyms beyond the real slates' share
-PULL_WORTH = (
-    0.005  # a slate's items belong together more than relevance, which takes them one by one, can see
-)
+# Relevance takes a slate's items one by one, so it cannot see all that pull does to hold them together.
+PULL_WORTH = 0.005
 
 # The default freshness is the most that loses no more than this beside freshness 0, up to MOST_FRESHNESS.
 LOST_F1, LOST_BERT_SCORE = 0.02, 0.04
 MOST_FRESHNESS = 0.61  # distinct items over five slates: that of a draw from search's best 4 x size
 # Given items leave fewer right answers, so completing a slate has an allowance of its own.
 LOST_RECALL, COOLINGS = 0.003, (1, 0.7, 0.45, 0.3)
+COOLER_AND_HOTTER = (0.7, 1.4)  # times the temperature: where the price of freshness is measured
 TEMPERATURES, HALVINGS = (0.03, 1.5), 7
 
 
@@ -92,7 +92,7 @@ def _worth_near(trial: Trial, tuning: Tuning) -> Callable[[Tuning], float]:
 
     (safe, stale), (bold, fresh) = (
         relevance_and_freshness(replace(tuning, temperature=scale * tuning.temperature))
-        for scale in (0.7, 1.4)
+        for scale in COOLER_AND_HOTTER
     )
     price = max(0, safe - bold) / max(fresh - stale, 0.01)
 

@@ -19,10 +19,9 @@ from dmsg_catalog.space import Rows, unit
 
 PARTNERS, BLOCK_ITEMS = 32, 512
 SHRINKAGE = 5  # slates added to an item's count, so that one chance meeting makes no partner
-GIVEN_DAMPING = (
-    0.7  # a pair's count is divided by the given item's to this power, and the other's to the rest
-)
-RIVAL_PROMPTS = 1  # added to a pair's count of prompts, for the same reason
+# A pair's count is divided by the given item's count to this power, and the other's to 1 minus this.
+GIVEN_DAMPING = 0.7
+RIVAL_PROMPTS = 1  # added to a pair's count of prompts, so that one chance swap makes no rival
 MOST_ANSWERS = 12  # slates for one prompt that are compared
 SMOOTHINGS = 2  # a rival's rival is a rival too
 
@@ -53,14 +52,11 @@ def _partners(
 ) -> tuple[NDArray[np.int32], NDArray[np.float16]]:
     """A small network cannot hold every pair, such as the four colours of one lunch bag. A table can."""
     members = membership(slates, items)[rows]
-    damped = members.multiply(
-        np.maximum(members.sum(0), 1) ** -0.5
-    ).tocsr()  # a long slate says less of a pair
+    # A long slate says less of each pair in it.
+    damped = members.multiply(np.maximum(members.sum(0), 1) ** -0.5).tocsr()
     counts, by_slate = damped.sum(1) + SHRINKAGE, members.T.tocsr()
-    partners, strengths = (
-        np.zeros((len(rows), PARTNERS), np.int32),
-        np.zeros((len(rows), PARTNERS), np.float16),
-    )
+    partners = np.zeros((len(rows), PARTNERS), np.int32)
+    strengths = np.zeros((len(rows), PARTNERS), np.float16)
     for first in range(0, len(rows), BLOCK_ITEMS):
         shared = damped[first : first + BLOCK_ITEMS] @ by_slate
         for item, (begin, end) in enumerate(zip(shared.indptr, shared.indptr[1:], strict=False), first):

@@ -46,10 +46,8 @@ def fit(
     torch.manual_seed(seed)
     by_text, text_dim = kind == "text", data.vectors.shape[1]
     items = ItemTable(data.vectors, data.supplied, slates, by_text=by_text)
-    words, network = (
-        WordTable(slates, learned=not by_text),
-        Denoiser(items.latent_dim, text_dim, by_text=by_text),
-    )
+    words = WordTable(slates, learned=not by_text)
+    network = Denoiser(items.latent_dim, text_dim, by_text=by_text)
     learner, corpus = Learner(network, items, words).to(device), Corpus(slates, data)
     groups = [
         {"params": [*network.parameters(), items.projection], "lr": LEARNING_RATE},

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from dmsg.inference.fast.proposal import SHARPNESS
 from dmsg.inference.fast.sampler import FIXED_DIM, VIEWS
+from dmsg_catalog.space import KeyLayout
 
 HIDDEN, WORD_DIM, LIKENESS = 512, 64, 16
 PROMPT_SCALE, SLOTS_SCALE = 10, 8  # unit vectors are stretched so that their numbers are near 1
@@ -29,6 +30,7 @@ class Denoiser(nn.Module):
         """`by_text`: the prompt may ask for any direction among item texts, and not only for its own."""
         super().__init__()
         self.latent_dim, self.text_dim = latent_dim, text_dim
+        self.layout = KeyLayout.of(latent_dim, text_dim)
         self.prompt, self.words = nn.Linear(text_dim, HIDDEN), nn.Linear(WORD_DIM, HIDDEN, bias=False)
         self.slots, self.middle = nn.Linear(latent_dim, HIDDEN), nn.Linear(HIDDEN, HIDDEN)
         self.leave = nn.Linear(HIDDEN, latent_dim + LIKENESS)

@@ -23,6 +23,7 @@ MOST_GIVEN = 12
 WITHOUT_PROMPT = 0.1  # the share of those that lose their prompt
 LIKENESS_SLATES = 64  # of a batch, that also train the likeness term
 LIKENED_SLOTS = 6  # missing items that the soft target is likened to
+IMPOSSIBLE = -1e4  # the logit of an item that a clean slot holds
 HALF_WEIGHT = 8  # a slate with so many missing items weighs half as much as the longest can
 
 
@@ -67,7 +68,7 @@ class Learner(nn.Module):
         if prompted.any():
             logits = torch.addmm(logits, network.text_query(state, prompts), texts.T)
         held = torch.zeros_like(logits).scatter_add_(1, rows, given.float()) > 0
-        logits = logits.masked_fill(held, -1e4)
+        logits = logits.masked_fill(held, IMPOSSIBLE)
 
         counts = missing.sum(1, keepdim=True)
         target = torch.zeros_like(logits).scatter_add_(1, rows, (1 - lesson.soft) * missing / counts)
@@ -116,4 +117,4 @@ def _alike(
     for slot in rows.gather(1, chosen).unbind(1):
         torch.maximum(nearest, latents[slot] @ latents.T, out=nearest)
     mean = (latents[rows] * missing[..., None]).sum(1) / missing.sum(1, keepdim=True)
-    return ((nearest + mean @ latents.T) / (2 * temperature) + bias).masked_fill(held, -1e4).softmax(1)
+    return ((nearest + mean @ latents.T) / (2 * temperature) + bias).masked_fill(held, IMPOSSIBLE).softmax(1)

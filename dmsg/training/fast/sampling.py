@@ -12,18 +12,18 @@ from torch import Tensor
 from dmsg.inference.fast.proposal import Expectation
 from dmsg.inference.fast.sampler import BARRED, CODE_DIM, VIEWS, Job, stack
 from dmsg.training.fast.network import LEAST_LENGTH, Denoiser, cosines
-from dmsg_catalog.space import Floats
+from dmsg_catalog.space import Floats, KeyLayout
 
 SPREAD_FROM = 0.5  # the cosine at which the spread's penalty starts
 
 
-def unpack(keys: Tensor, base: Tensor, latent_dim: int) -> tuple[Tensor, Tensor, Tensor]:
+def unpack(keys: Tensor, base: Tensor, layout: KeyLayout) -> tuple[Tensor, Tensor, Tensor]:
     """The candidates' latents, texts and codes.
 
     A code is a part of the latent and of the text, centred on the shortlist and of length 1. So however
     alike the candidates are, their codes are far apart.
     """
-    latents, texts, half = keys[..., :latent_dim], keys[..., latent_dim:-1], CODE_DIM // 2
+    latents, texts, half = keys[..., layout.latent], keys[..., layout.text], CODE_DIM // 2
     codes = torch.cat([latents[..., -half:], texts[..., :half]], -1)  # (K, C)
     real = (base > -BARRED / 2).float()  # (1, K)
     codes = codes - real @ codes / (real.sum(-1, keepdim=True) + LEAST_LENGTH)
@@ -75,7 +75,7 @@ def finish(
 
 
 def expectation(network: Denoiser, prompt: Floats, words: Floats, given: Floats) -> Expectation:
-    total = given[:, : network.latent_dim].sum(0)
+    total = given[:, network.layout.latent].sum(0)
     state, query = network(*(torch.from_numpy(part[None]) for part in (prompt, words, total)))
     return Expectation(state.numpy(), query.numpy()[0], given)
 
@@ -85,7 +85,7 @@ def sample(network: Denoiser, jobs: Sequence[Job]) -> list[Floats]:
     """Each job's scores (S, K). The jobs must have the same levels."""
     stacked = stack(jobs, max(len(job.keys) for job in jobs))
     feed = {name: torch.from_numpy(array) for name, array in stacked.items()}
-    latents, texts, codes = unpack(feed["keys"], feed["base"], network.latent_dim)
+    latents, texts, codes = unpack(feed["keys"], feed["base"], network.layout)
     base, state, start = feed["base"], feed["state"], feed["start"]
     pull, apart, spread = feed["pull"], feed["apart"], feed["spread"]
     total, nearest, barred = feed["total"], feed["nearest"], torch.zeros_like(feed["base"])

@@ -46,9 +46,11 @@ class ItemTable(nn.Module):
         self.texts, self.fixed = (
             nn.Buffer(torch.from_numpy(part), persistent=False) for part in (texts, fixed)
         )
-        self.projection = nn.Parameter(torch.from_numpy(self.axes.projection.copy()), not by_text)
-        self.own = nn.Parameter(torch.zeros(fixed.shape), not by_text)
-        self.bias = nn.Parameter((self.counts + 0.5).log() / 2 * (not by_text), not by_text)
+        learned = not by_text
+        self.projection = nn.Parameter(torch.from_numpy(self.axes.projection.copy()), requires_grad=learned)
+        self.own = nn.Parameter(torch.zeros(fixed.shape), requires_grad=learned)
+        popularity = (self.counts + 0.5).log() / 2
+        self.bias = nn.Parameter(popularity * learned, requires_grad=learned)
         self.two_halves = not by_text and supplied is None
         self.latent_dim = fixed.shape[1] * (1 + self.two_halves)
 

@@ -18,7 +18,7 @@ from dmsg.training.fast.fitting import Fitted
 from dmsg.training.fast.sampling import expectation, sample
 from dmsg_catalog.catalog import NO_ROWS, Catalog
 from dmsg_catalog.rounding.eligible import Eligible
-from dmsg_catalog.space import Floats, KeyLayout, Rows
+from dmsg_catalog.space import Floats, Rows
 
 SAMPLE_BATCH = 40
 
@@ -52,7 +52,7 @@ class Trial:
     ) -> None:
         self._fitted, self._data, self._catalog, self._judge = fitted, data, catalog, judge
         self.cases, self._size = cases, size
-        self._layout = KeyLayout(fitted.network.latent_dim, catalog.keys(NO_ROWS).shape[1])
+        self._layout = fitted.network.layout
         self._expected = [self._expect(case) for case in cases]
         self.scores, self._proposals = cache(self._scores), lru_cache(2)(self._propose)
 
@@ -60,10 +60,8 @@ class Trial:
         draws = self.draws(tuning, asked_freshness)
         wanted = [case.wanted for case in self.cases]
         scores = score_slates(self._judge, draws, wanted, None)
-        hits, lengths = (
-            scores["hit_precision"] * self._size,
-            np.array([[len(slate.rows)] for slate in wanted]),
-        )
+        hits = scores["hit_precision"] * self._size
+        lengths = np.array([[len(slate.rows)] for slate in wanted])
         return {
             "bert_score": float(scores["bert_score"].mean()),
             "f1": float(np.mean(2 * hits / (self._size + lengths))),
@@ -105,11 +103,9 @@ class Trial:
         return draws
 
     def _propose(self, centre: float, partners: float) -> list[Proposal]:
-        catalog, memory, tuning = (
-            self._catalog,
-            self._fitted.memory,
-            Tuning(0, 0, 0, centre, partners=partners),
-        )
+        """No other part of a tuning changes a proposal."""
+        catalog, memory = self._catalog, self._fitted.memory
+        tuning = Tuning(temperature=0, pull=0, apart=0, centre=centre, partners=partners)
         proposals = []
         for case, expected in zip(self.cases, self._expected, strict=True):
             eligible = Eligible(catalog).without(np.sort(case.given))

@@ -26,6 +26,7 @@ from dmsg_catalog.space import KeyLayout
 STEPS = 3_000
 BATCH_SLOTS = 640  # slates times slots in a batch
 LEARNING_RATE = 0.38  # over the width
+WEIGHT_DECAY = 0.05
 AVERAGING = 0.005  # the weight of each step in the moving average, which is what gets saved
 WITH_GIVEN, GIVEN = 0.25, 0.4  # the share of slates with given items, and of given items in those
 
@@ -79,7 +80,7 @@ def train_paper(
     network = Network(PAPER, layout.latent_dim, data.vectors.shape[1]).to(device)
     average = copy.deepcopy(network).eval().requires_grad_(False)
     optimizer = torch.optim.AdamW(
-        network.parameters(), LEARNING_RATE / PAPER.width, weight_decay=0.05, fused=True
+        network.parameters(), LEARNING_RATE / PAPER.width, weight_decay=WEIGHT_DECAY, fused=True
     )
     signal = torch.from_numpy(cosine_signal()).float().to(device)
     objective = Objective(keys[:, layout.latent] * layout.latent_dim**0.5, signal, encoder)

@@ -7,7 +7,7 @@ import numpy as np
 from dmsg.inference.items import ItemEncoder
 from dmsg.training.data.directory import Example
 from dmsg.training.text_axes import LATENT_DIM
-from dmsg_catalog.items.records import hash_texts
+from dmsg_catalog.items.hashing import hash_texts
 from dmsg_catalog.space import Floats, unit
 
 WORD2VEC_EPOCHS = 60

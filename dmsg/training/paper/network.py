@@ -17,6 +17,7 @@ from dmsg.inference.runtime.schedule import TRAIN_STEPS
 GROUPS = 20  # of group norm
 TIME_FEATURES = 64
 PROMPT_DROPOUT = 0.3
+PROMPT_SCALE = 10  # a unit vector is stretched so that its numbers are near 1
 CONTEXT_WIDTH, CONTEXT_HEADS, CONTEXT_DROPOUT = 128, 8, 0.1
 CONTEXT_TOKENS = 32  # the context encoder reads this many tokens; the pooled vector covers the whole prompt
 
@@ -175,7 +176,7 @@ class Network(nn.Module):
         """What time and prompt add in each layer, (B, L x W). Either may be a single row."""
         angles = times[:, None] * self.rates  # (B, TIME_FEATURES / 2)
         time = self.time(torch.cat([angles.sin(), angles.cos()], -1))  # (B, prompt_hidden)
-        shifts: Tensor = self.shifts(functional.silu(time + self.prompt(10 * prompt)))
+        shifts: Tensor = self.shifts(functional.silu(time + self.prompt(PROMPT_SCALE * prompt)))
         return shifts
 
     def memories(self, tokens: Tensor | None) -> list[Tensor]:

@@ -15,9 +15,12 @@ from tqdm import trange
 
 from dmsg.inference.package.manifest import ItemKind
 from dmsg.training.corpus import Corpus
+from dmsg.training.paper.network import PROMPT_SCALE
 from dmsg_catalog.space import KeyLayout
 
-HIDDEN = 512
+HIDDEN, DROPOUT = 512, 0.3
+LEARNING_RATE, WEIGHT_DECAY = 3e-3, 0.1
+CENTRE_SCALE = 5  # the network gives the centre this many times too long, so that its numbers are near 1
 TOPICS = 256
 BATCH, SLOTS = 128, 8
 EPOCHS, LEAST_STEPS = 20, 200
@@ -27,7 +30,7 @@ CENTRE_LOSS = 5
 
 
 @dataclass(frozen=True)
-class Lesson:
+class PriorLesson:
     """How the prior is taught. The target is a softmax over each item's likeness to the real slate."""
 
     temperature: float
@@ -37,10 +40,10 @@ class Lesson:
     doubts: bool  # whether an unfamiliar prompt is better served by text search
 
 
-LESSONS: dict[ItemKind, Lesson] = {
-    "text": Lesson(temperature=0.12, exact=0, dropout=0.4, made_up=0.3, doubts=True),
+LESSONS: dict[ItemKind, PriorLesson] = {
+    "text": PriorLesson(temperature=0.12, exact=0, dropout=0.4, made_up=0.3, doubts=True),
     # Here the same items recur from slate to slate, and their names say little.
-    "cooccurrence": Lesson(temperature=0.08, exact=0.9, dropout=0.1, made_up=0, doubts=False),
+    "cooccurrence": PriorLesson(temperature=0.08, exact=0.9, dropout=0.1, made_up=0, doubts=False),
 }
 
 
@@ -48,8 +51,9 @@ class Prior(nn.Module):
     def __init__(self, latent_dim: int, text_dim: int) -> None:
         super().__init__()
         self.latent_dim = latent_dim
-        self.hidden = nn.Sequential(nn.Linear(text_dim, HIDDEN), nn.GELU(), nn.Dropout(0.3))
-        self.query, self.centre = nn.Linear(HIDDEN, latent_dim + text_dim + 1), nn.Linear(HIDDEN, latent_dim)
+        self.hidden = nn.Sequential(nn.Linear(text_dim, HIDDEN), nn.GELU(), nn.Dropout(DROPOUT))
+        self.query = nn.Linear(HIDDEN, KeyLayout.of(latent_dim, text_dim).width)
+        self.centre = nn.Linear(HIDDEN, latent_dim)
         self.search = nn.Parameter(torch.ones(()))  # it starts as plain embedding search
         # Until `learn_topics`, no prompt is in doubt.
         self.topics = nn.Buffer(torch.zeros(TOPICS, text_dim))
@@ -59,9 +63,9 @@ class Prior(nn.Module):
 
     def forward(self, prompt: Tensor, dropout: float = 0) -> tuple[Tensor, Tensor]:
         """The query (B, key_dim), and the mean of the slate's latents (B, latent_dim)."""
-        hidden = self.hidden(functional.dropout(10 * prompt, dropout, self.training))
+        hidden = self.hidden(functional.dropout(PROMPT_SCALE * prompt, dropout, self.training))
         query = self.query(hidden) / SHARPNESS + self.search * functional.pad(prompt, (self.latent_dim, 1))
-        return query, self.centre(hidden) / 5
+        return query, self.centre(hidden) / CENTRE_SCALE
 
     def steer(self, prompt: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """What rounding takes: the query, the direction of the centre, and the doubt (B,)."""
@@ -83,15 +87,15 @@ class Prior(nn.Module):
 
 
 def train_prior(
-    corpus: Corpus, all_keys: Tensor, layout: KeyLayout, lesson: Lesson, most_steps: int
+    corpus: Corpus, all_keys: Tensor, layout: KeyLayout, lesson: PriorLesson, most_steps: int
 ) -> Prior:
     device = all_keys.device
     steps = min(most_steps, max(LEAST_STEPS, EPOCHS * len(corpus) // BATCH))
     prior = Prior(layout.latent_dim, corpus.prompts.shape[1]).to(device)
     if lesson.doubts:
         prior.learn_topics(corpus.prompts)
-    optimizer = torch.optim.AdamW(prior.parameters(), weight_decay=0.1, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=steps)
+    optimizer = torch.optim.AdamW(prior.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, total_steps=steps)
     for _ in trange(steps, desc="prior", mininterval=2):
         batch = corpus.draw(BATCH, SLOTS, lesson.made_up)
         rows, keys = batch.rows.to(device), all_keys

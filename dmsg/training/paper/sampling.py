@@ -1,4 +1,4 @@
-"""DDIM in PyTorch: for tuning, and as the reference that exported graphs must match."""
+"""DDIM in PyTorch: the reference that exported graphs must match."""
 
 import torch
 from torch import Tensor

@@ -13,7 +13,7 @@ from dmsg.training.checkpoint import FastCheckpoint
 from dmsg.training.fast.network import HIDDEN, WORD_DIM, Denoiser
 from dmsg.training.fast.sampling import ddim_step, finish, slot_logits, unpack
 from dmsg.training.text import SentenceEncoder
-from dmsg_export.fast.nesting import Part, as_model, scan
+from dmsg_export.fast.nesting import Fragment, as_model, scan
 from dmsg_export.fast.parity import check_parity, golden, probe_jobs
 from dmsg_export.fast.quantise import quantised
 from dmsg_export.graphs import Graphs
@@ -58,7 +58,7 @@ def _step(
     level: Tensor,
 ) -> tuple[Tensor, ...]:
     """One step, and what follows if it is the slot's last. A CUDA graph can replay it: it has no branch."""
-    latents, texts, codes = unpack(keys, base, network.latent_dim)
+    latents, texts, codes = unpack(keys, base, network.layout)
     logits = slot_logits(network, latents, base, state, start, pull, apart, spread, total, nearest)
     z, level = ddim_step(z, level, logits - barred, codes, stride * codes), level + stride
     return z, level, *finish(z, level, logits, latents, texts, codes, marks, total, nearest, barred)
@@ -68,7 +68,7 @@ def _loop(network: Denoiser) -> onnx.ModelProto:
     """A scan over the slots, round a scan over each one's steps."""
 
     def before(keys: Tensor, base: Tensor, stride: Tensor, levels: Tensor) -> tuple[Tensor, ...]:
-        latents, texts, codes = unpack(keys, base, network.latent_dim)
+        latents, texts, codes = unpack(keys, base, network.layout)
         return latents, texts, codes, stride * codes, levels[-1] + stride, 0 * base
 
     def begin(
@@ -87,19 +87,19 @@ def _loop(network: Denoiser) -> onnx.ModelProto:
         logits = slot_logits(network, latents, base, state, start, pull, apart, spread, total, nearest)
         return logits, logits - barred
 
-    def part(function: Callable[..., object], outputs: Sequence[str], **names: str) -> Part:
-        return Part.of(_traced(network, function, outputs), outputs[0], names)
+    def fragment(function: Callable[..., object], outputs: Sequence[str], **names: str) -> Fragment:
+        return Fragment.of(_traced(network, function, outputs), outputs[0], names)
 
-    step = part(ddim_step, ["next_z"], logits="open_logits")
+    step = fragment(ddim_step, ["next_z"], logits="open_logits")
     steps = scan([step], {"z": ("first_z", "next_z", "last_z")}, {"level": "levels"}, {})
     slot = [
-        part(begin, ["logits", "open_logits"]),
+        fragment(begin, ["logits", "open_logits"]),
         steps,
-        part(finish, ["slot_scores", *NEXT], z="last_z", level="last_level"),
+        fragment(finish, ["slot_scores", *NEXT], z="last_z", level="last_level"),
     ]
     carried = {name: (name, f"next_{name}", f"last_{name}") for name in FINISHED}
     slots = scan(slot, carried, {"first_z": "noise"}, {"slot_scores": "scores"})
-    first = part(before, ["latents", "texts", "codes", "strided_codes", "last_level", "barred"])
+    first = fragment(before, ["latents", "texts", "codes", "strided_codes", "last_level", "barred"])
     shapes = _shapes(network)
     return as_model(
         [first, slots], {name: shapes[name] for name in INPUTS}, {"scores": ("slots", 1, CANDIDATES)}
@@ -110,7 +110,7 @@ def _shapes(network: Denoiser) -> dict[str, Shape]:
     """Of each argument, by its name."""
     latent, text = network.latent_dim, network.text_dim
     shapes: dict[str, Shape] = {
-        "keys": (CANDIDATES, latent + text + 1),
+        "keys": (CANDIDATES, network.layout.width),
         "marks": (CANDIDATES, min(FIXED_DIM, latent)),
         "latents": (CANDIDATES, latent),
         "texts": (CANDIDATES, text),

@@ -1,4 +1,4 @@
-"""Traced graphs as the parts of a larger one, joined by the names of their inputs and outputs."""
+"""Traced graphs as the fragments of a larger one, joined by the names of their inputs and outputs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,12 +13,12 @@ OPSETS = [helper.make_opsetid("", OPSET), helper.make_opsetid("com.microsoft", 1
 
 
 @dataclass(frozen=True)
-class Part:
+class Fragment:
     nodes: list[NodeProto]
     weights: list[TensorProto]
 
     @classmethod
-    def of(cls, model: onnx.ModelProto, prefix: str, renamed: Mapping[str, str]) -> "Part":
+    def of(cls, model: onnx.ModelProto, prefix: str, renamed: Mapping[str, str]) -> "Fragment":
         """Inputs and outputs keep their names, unless they are `renamed`. All else gets the prefix."""
         graph = model.graph
         names = {"": "", **{entry.name: entry.name for entry in (*graph.input, *graph.output)}, **renamed}
@@ -32,11 +32,11 @@ class Part:
 
 
 def scan(
-    body: Sequence[Part],
+    body: Sequence[Fragment],
     carried: Mapping[str, tuple[str, str, str]],
     scanned: Mapping[str, str],
     stacked: Mapping[str, str],
-) -> Part:
+) -> Fragment:
     """A loop over the body. Nodes that no pass changes run once, before it.
 
     Each mapping goes from a name in the body: to its first value, its next and its last; to the table that
@@ -44,7 +44,7 @@ def scan(
     """
     inner = {name: f"each/{name}" for name in (*carried, *scanned)}
     varying, before, inside = set(inner), [], []
-    for node in (node for part in body for node in part.nodes):
+    for node in (node for fragment in body for node in fragment.nodes):
         if node.op_type != "Transpose" and not varying.intersection(_reads(node)):
             before.append(node)
             continue
@@ -62,20 +62,20 @@ def scan(
         body=graph,
         num_scan_inputs=len(scanned),
     )
-    return Part([*before, loop], [weight for part in body for weight in part.weights])
+    return Fragment([*before, loop], [weight for fragment in body for weight in fragment.weights])
 
 
 def as_model(
-    parts: Sequence[Part],
+    fragments: Sequence[Fragment],
     inputs: Mapping[str, Sequence[int | str]],
     outputs: Mapping[str, Sequence[int | str]],
 ) -> onnx.ModelProto:
     graph = helper.make_graph(
-        [node for part in parts for node in part.nodes],
+        [node for fragment in fragments for node in fragment.nodes],
         "ddim",
         [_float(*entry) for entry in inputs.items()],
         [_float(*entry) for entry in outputs.items()],
-        [weight for part in parts for weight in part.weights],
+        [weight for fragment in fragments for weight in fragment.weights],
     )
     model = helper.make_model(graph, opset_imports=OPSETS, ir_version=IR_VERSION)
     onnx.checker.check_model(model)

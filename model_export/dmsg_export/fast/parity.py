@@ -13,27 +13,26 @@ from dmsg.inference.fast.denoiser import GOLDEN_ORDER, FastDenoiser, added
 from dmsg.inference.fast.proposal import Proposal, make_job
 from dmsg.inference.fast.sampler import Job
 from dmsg.inference.fast.tuning import Tuning
-from dmsg.inference.model import GPU_BATCH, Model
+from dmsg.inference.model import Model
 from dmsg.inference.package.golden import AGREEMENT, agreement, require
 from dmsg.inference.request import DEFAULT_FRESHNESS, DEFAULT_STEPS
 from dmsg.training.checkpoint import FastCheckpoint
 from dmsg.training.fast.network import Denoiser
 from dmsg.training.fast.sampling import expectation, sample
 from dmsg.training.text import SentenceEncoder
-from dmsg_catalog.space import Floats, KeyLayout
-from dmsg_export.graphs import PROBES
+from dmsg_catalog.space import Floats
+from dmsg_export.graphs import BATCHES, PROBES
 
 SLOTS, LEAD = 5, 400  # each planted pick leads the next by this many logits
 LEARNED = Tuning(temperature=1, pull=10, apart=10, spread=1)
 UNLEARNED = replace(LEARNED, pull=0, apart=0)
-BATCHES = (1, 2, 3, 7, GPU_BATCH)
 
 
 def probe_jobs(checkpoint: FastCheckpoint, encoder: SentenceEncoder) -> list[Job]:
     """A job for each probe, with the probes' words as the items, and with up to two of them given."""
     words = list(dict.fromkeys(word for probe in PROBES for word in probe.split() if len(word) > 4))
     keys = checkpoint.items.keys(words, encoder.vectors(words, of_items=True), None)
-    layout, rng, jobs = KeyLayout(checkpoint.network.latent_dim, keys.shape[1]), np.random.default_rng(0), []
+    layout, rng, jobs = checkpoint.network.layout, np.random.default_rng(0), []
     for case, (probe, vector) in enumerate(zip(PROBES, encoder.vectors(PROBES), strict=True)):
         given, offered = np.split(rng.permutation(keys), [case % 3])
         expected = expectation(checkpoint.network, vector, checkpoint.memory.read(probe)[0], given)
@@ -63,18 +62,18 @@ def check_parity(model: Model, network: Denoiser, jobs: Sequence[Job]) -> float:
         _check_query(model.denoiser, network, job)
     for batch in BATCHES:
         cases = [row % len(jobs) for row in range(batch)]
-        for row, (case, scores) in enumerate(
-            zip(cases, model.denoiser.sample([jobs[i] for i in cases]), strict=True)
-        ):
+        sampled = model.denoiser.sample([jobs[case] for case in cases])
+        for row, (case, scores) in enumerate(zip(cases, sampled, strict=True)):
             what = f"the {model.precisions['denoiser']} graph, in row {row} of a batch of {batch},"
-            require(got := added(jobs[case], scores), wanted[case], AGREEMENT[model.precision], what)
+            got = added(jobs[case], scores)
+            require(got, wanted[case], AGREEMENT[model.precision], what)
             worst = min(worst, agreement(got, wanted[case]))
     return worst
 
 
 def _check_query(denoiser: FastDenoiser, network: Denoiser, job: Job) -> None:
     """With one candidate's text as the prompt, and another as a given item."""
-    layout = KeyLayout(network.latent_dim, job.keys.shape[1])
-    prompt, words, given = job.keys[0, layout.text], denoiser.memory.word_vectors[:2].sum(0), job.keys[1:2]
+    prompt, given = job.keys[0, network.layout.text], job.keys[1:2]
+    words = denoiser.memory.word_vectors[:2].sum(0)
     got, wanted = denoiser.expect(prompt, words, given), expectation(network, prompt, words, given)
     require(got.query, wanted.query, AGREEMENT["int8"], "the shortlist's query")

@@ -20,10 +20,8 @@ from dmsg_export.tracing import trace
 
 
 def paper_graphs(checkpoint: PaperCheckpoint, encoder: SentenceEncoder) -> Graphs:
-    network, reference = (
-        centred(checkpoint.network),
-        Reference(checkpoint.network, encoder, checkpoint.settings.default),
-    )
+    network = centred(checkpoint.network)
+    reference = Reference(checkpoint.network, encoder, checkpoint.settings.default)
     return Graphs(
         prepare=lambda _: trace_prepare(network, checkpoint.prior),
         step=as_counted_step(trace_step(network)),

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from dmsg.inference.model import GPU_BATCH, Model
+from dmsg.inference.model import Model
 from dmsg.inference.package.golden import AGREEMENT, GOLDEN_SLOTS, PROMPTS, agreement, require
 from dmsg.inference.paper.denoiser import PaperDenoiser
 from dmsg.inference.paper.freshness import Steering, slot_count
@@ -18,9 +18,7 @@ from dmsg.training.paper.network import Network
 from dmsg.training.paper.sampling import sample
 from dmsg.training.text import SentenceEncoder
 from dmsg_catalog.space import Floats, unit
-from dmsg_export.graphs import PROBES
-
-BATCHES = (1, 2, 3, 7, GPU_BATCH)
+from dmsg_export.graphs import BATCHES, PROBES
 
 
 @dataclass(frozen=True)
