@@ -6,12 +6,19 @@ import pytest
 from dmsg.training.data.categories import category_codes
 from dmsg.training.data.directory import Example
 from dmsg.training.evaluation import metrics
-from dmsg.training.evaluation.metrics import first_seen, judge_vectors, score_draws
+from dmsg.training.evaluation.metrics import coverage, first_seen, freshness, judge_vectors, score_slates
 from dmsg_catalog.reading import items_from_records
 from dmsg_catalog.space import unit
 
 JUDGE = np.array([[1, 0], [0.6, 0.8], [0, 1], [-1, 0]], np.float32)
 CATEGORIES = np.array([0, 0, 1, -1])
+
+
+def score_draws(judge, draws, wanted, categories):
+    scores = {**score_slates(judge, draws, wanted, categories), "freshness": freshness(draws)}
+    return {name: float(each.mean()) for name, each in scores.items()} | {
+        "coverage": coverage(draws, len(judge))
+    }
 
 
 def score(slate, wanted):

@@ -80,3 +80,10 @@ def test_a_short_kit_says_that_few_suit_and_limits_alone_fill_the_slate(shop):
     cheap = shop.generate("under $36", size=len(SHOP), seed=0)
     assert {item.id for item in cheap.items} == {row[0] for row in SHOP if row[3] < 36}
     assert cheap.short_because == "few_eligible"
+
+
+def test_a_kit_of_which_the_shop_has_nothing_is_empty(tmp_path):
+    titles = ["Black Armchair", "Metal Mug", "Striped Couch", "Floor Lamp", "Round Table", "Wooden Shelf"]
+    (tmp_path / "shop.csv").write_text("\n".join(["title", *titles]))
+    slate = dmsg.load(catalog=tmp_path / "shop.csv").generate("outfit for a cold day")
+    assert (slate.items, slate.short_because) == ([], "nothing_suits")

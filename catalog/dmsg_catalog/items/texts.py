@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from dmsg_catalog.items.arrow import to_arrow, to_numpy, to_strings
 from dmsg_catalog.items.records import Records
 from dmsg_catalog.items.table import owners_of
-from dmsg_catalog.items.terms import parts
 from dmsg_catalog.space import Rows
 
 
@@ -22,15 +21,6 @@ def role_texts(records: Records, role: str) -> pa.Array:
     values = [(np.arange(len(records)), column) for column in own]
     values += [members(column, owners_of(records.starts)) for column in _variant_columns(records, role)]
     return distinct_by_owner(values, len(records), "\n")
-
-
-def role_values(records: Records, role: str) -> list[str]:
-    """The distinct names that a role holds, with joint credits and paths taken apart."""
-    names: dict[str, None] = {}
-    for column in _variant_columns(records, role):
-        for value in pc.unique(members(column, np.arange(len(column)))[1]).to_pylist():
-            names |= dict.fromkeys([value, *parts(role, value)])
-    return list(names)
 
 
 def _variant_columns(records: Records, role: str) -> list[pa.Array]:

@@ -67,17 +67,6 @@ def cooccurrence_vectors(train: Sequence[Example], items: int, most_dim: int) ->
     return judge
 
 
-def score_draws(
-    judge: Floats, draws: Rows, wanted: Sequence[Example], categories: Rows | None
-) -> dict[str, float]:
-    """Mean figures for draws of shape (prompts, draws, size). Row -1 is an empty slot."""
-    scores = {**score_slates(judge, draws, wanted, categories), "freshness": freshness(draws)}
-    return {
-        **{name: float(each.mean()) for name, each in scores.items()},
-        "coverage": coverage(draws, len(judge)),
-    }
-
-
 def score_slates(judge: Floats, draws: Rows, wanted: Sequence[Example], categories: Rows | None) -> Scores:
     """Each figure for each slate: (prompts, draws)."""
     references = np.full((len(wanted), min(REFERENCE_LENGTH, max(len(w.rows) for w in wanted))), -1)

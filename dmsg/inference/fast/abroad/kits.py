@@ -17,7 +17,7 @@ from dmsg.inference.fast.tuning import Tuning
 from dmsg.inference.search.limits import for_audience
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.space import Floats, KeyLayout, Rows, unit
-from dmsg_catalog.words.english import AUDIENCES, Audience
+from dmsg_catalog.words.english import AUDIENCES, Audience, stems
 from dmsg_catalog.words.lexicon import Lexicon
 
 ONE_OF_EACH = Tuning(temperature=0.4, pull=0.8, apart=0.7, spread=16)
@@ -25,7 +25,9 @@ SEVERAL_OF_ONE = Tuning(temperature=0.6, pull=0.3, apart=0.3)
 PER_KIND = 6  # items, or more for a long slate
 MOST_SORTED = 8  # given items whose kinds are worked out; a longer basket goes by its keys
 CATEGORY_MARK = 0.7  # what sharing a category adds to the inner product of two marks
+FAINT_RELEVANCE = 0.33
 # In logits:
+LEAST_ALIKE = -3.0  # below the best item, where several of one kind are wanted
 TRADE_WORTH, OTHER_AUDIENCE = 5.0, -4.0
 PER_PROMPT_COSINE, PER_GIVEN_COSINE = 7.0, 1.5
 SURE = 2.0  # minus the log of the chance at which the model is sure of a kind
@@ -58,17 +60,22 @@ def propose_abroad(
         eligible = for_audience(lexicon, eligible, audience)
     logits = _kind_logits(stock, layout, expected, audience)
     may_want_several = bool(draft.text) and not (found.kit or len(given))
-    several = may_want_several and _wants_it_again(stock, layout, logits, expect)
+    several = may_want_several and (
+        _names_a_kind(stock, logits, draft.text) or _wants_it_again(stock, layout, logits, expect)
+    )
     per_kind = max(PER_KIND, 2 * draft.controls.free if several else draft.controls.free // 4)
     offer = by_kind(stock, layout, catalog, logits, eligible, given, per_kind)
-    if not len(offer.rows):
-        return None
+    if not len(offer.rows):  # if the search is faint too, the catalog has nothing to do with the kit
+        faint = found.kit and found.relevance.max(initial=0) < FAINT_RELEVANCE
+        return (expected, Proposal(offer.rows, offer.keys, offer.logits), ONE_OF_EACH) if faint else None
 
     if draft.text:
         offer = nearer(offer, layout, draft.encoded.vector, PER_PROMPT_COSINE)
         offer = with_search(offer.part(belong(offer, layout, draft, lexicon)), found, eligible)
     else:
         offer = nearer(offer, layout, unit(given_keys[:, layout.text].sum(0)), PER_GIVEN_COSINE)
+    if several:
+        offer = offer.part(offer.logits > offer.logits.max(initial=-np.inf) + LEAST_ALIKE)
     marks = _category_marks(stock, offer.rows) + stock.kinds.marks[offer.kinds] * (offer.kinds >= 0)[:, None]
     proposal = Proposal(offer.rows, offer.keys, offer.logits, (marks, given_marks))
     return expected, proposal, SEVERAL_OF_ONE if several else ONE_OF_EACH
@@ -87,9 +94,18 @@ def _kind_logits(stock: Stock, layout: KeyLayout, expected: Expectation, audienc
     return logits
 
 
+def _names_a_kind(stock: Stock, logits: Floats, prompt: str) -> bool:
+    """ "Hat" names the beanies, in a shop that never uses the word."""
+    words = stems(prompt)
+    kinds = likeliest_kinds(logits).tolist() if len(words) == 1 else []
+    return any(stems(stock.kinds.names[kind])[-1:] == words and len(stock.shelf(kind).rows) for kind in kinds)
+
+
 def _wants_it_again(stock: Stock, layout: KeyLayout, logits: Floats, expect: Expect) -> bool:
     """Given one of the likeliest kind, a kit turns to other things. A request for that kind does not."""
     likeliest = likeliest_kinds(logits)
+    if not len(stock.shelf(int(likeliest[0])).rows):
+        return False
     latents = stock.kinds.latents[likeliest]
     query = expect(layout.query(latent=latents[0])[None]).query
     again = SHARPNESS * (latents @ query[layout.latent] + stock.kinds.popularity[likeliest])
