@@ -19,7 +19,8 @@ PARTNER_SHARES = (0, 0.3, 0.6, 0.9)
 ROUNDS = 2
 LEAST_GAIN = 5e-4  # a smaller one is noise
 F1_WORTH = 2  # beside BertScore: the very item is worth more than one that is like it
-TWINS_COST = 0.15  # in relevance, for each share of slates with near-synonyms beyond the real slates' share
+# A slate with near-synonyms, beyond the real slates' share of such, loses this share of its F1.
+TWINS_COST = 0.4
 # Relevance takes a slate's items one by one, so it cannot see all that pull does to hold them together.
 PULL_WORTH = 0.005
 
@@ -89,7 +90,9 @@ def _worth_near(trial: Trial, tuning: Tuning) -> Callable[[Tuning], float]:
     def relevance_and_freshness(each: Tuning) -> tuple[float, float]:
         scores = trial.scores(each, DEFAULT_FRESHNESS)
         relevance = scores["bert_score"] + F1_WORTH * scores["f1"] + PULL_WORTH * each.pull
-        return relevance - TWINS_COST * max(0, scores["twins"] - real_twins), scores["freshness"]
+        return relevance - TWINS_COST * scores["f1"] * max(0, scores["twins"] - real_twins), scores[
+            "freshness"
+        ]
 
     (safe, stale), (bold, fresh) = (
         relevance_and_freshness(replace(tuning, temperature=scale * tuning.temperature))
