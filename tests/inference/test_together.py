@@ -87,3 +87,10 @@ def test_a_kit_of_which_the_shop_has_nothing_is_empty(tmp_path):
     (tmp_path / "shop.csv").write_text("\n".join(["title", *titles]))
     slate = dmsg.load(catalog=tmp_path / "shop.csv").generate("outfit for a cold day")
     assert (slate.items, slate.short_because) == ([], "nothing_suits")
+
+
+def test_a_need_in_other_words_is_met_and_a_thing_that_is_not_sold_is_not():
+    shop = dmsg.load(catalog=SAMPLE_CATALOG)
+    titles = " ".join(item.title for item in shop.generate("the wifi barely reaches upstairs", seed=0).items)
+    assert "Wi-Fi" in titles
+    assert shop.generate("lawn mower", seed=0).short_because == "nothing_suits"

@@ -26,6 +26,8 @@ PER_KIND = 6  # items, or more for a long slate
 MOST_SORTED = 8  # given items whose kinds are worked out; a longer basket goes by its keys
 CATEGORY_MARK = 0.7  # what sharing a category adds to the inner product of two marks
 FAINT_RELEVANCE = 0.33
+THING_WORDS = 3  # a prompt so short that ends in a kind's noun asks for that thing
+VOUCHING_KINDS, STOCKED_SHARE = 8, 0.33  # of the likeliest kinds' chance, this share must be stocked
 # In logits:
 LEAST_ALIKE = -3.0  # below the best item, where several of one kind are wanted
 TRADE_WORTH, OTHER_AUDIENCE = 5.0, -4.0
@@ -43,9 +45,6 @@ def propose_abroad(
 ) -> tuple[Expectation, Proposal, Tuning] | None:
     """None if the model has nothing to add to the search."""
     found, given, lexicon = draft.shortlist, draft.controls.given, Lexicon(catalog)
-    off_topic = bool(draft.text) and not found.suitable.any()
-    if off_topic and not lexicon.holds_works:
-        return None
     if lexicon.holds_works and not draft.text:  # works go with their like, which the search finds
         return None
     given_keys, given_marks = catalog.keys(given), _category_marks(stock, given)
@@ -53,8 +52,8 @@ def propose_abroad(
         given_keys[place, layout.latent], mark = stock.kind_of(row)
         given_marks[place] += mark
     expected = expect(given_keys)
-    if off_topic and stock.in_trade[(stock.kinds.latents @ expected.query[layout.latent]).argmax()] < 1:
-        return None  # a mood may share nothing with any title, but this is no mood
+    if draft.text and not found.suitable.any() and not _vouches(stock, layout, draft.text, expected):
+        return None
     eligible, audience = draft.controls.eligible, _audience_asked(draft)
     if audience is None and (audience := audience_of(lexicon, given)):  # a man's shirt goes with no skirt
         eligible = for_audience(lexicon, eligible, audience)
@@ -81,13 +80,36 @@ def propose_abroad(
     return expected, proposal, SEVERAL_OF_ONE if several else ONE_OF_EACH
 
 
+def _vouches(stock: Stock, layout: KeyLayout, prompt: str, expected: Expectation) -> bool:
+    """Whether a prompt that the search finds off topic is a need that the catalog meets in other words.
+
+    "The wifi barely reaches upstairs" is one, where there are routers. "Yoga mat" is none, despite leggings.
+    """
+    words = stems(prompt)
+    if len(words) <= THING_WORDS and not stock.kinds.nouns.isdisjoint(words[-1:]):
+        return False
+    logits = _plain_logits(stock, layout, expected)
+    kinds = likeliest_kinds(logits)[:VOUCHING_KINDS]
+    chances = np.exp(logits[kinds] - logits[kinds[0]])
+    stocked = [bool(len(stock.shelf(kind).rows)) for kind in kinds.tolist()]
+    return bool(chances @ stocked >= STOCKED_SHARE * chances.sum())
+
+
+def _plain_logits(stock: Stock, layout: KeyLayout, expected: Expectation) -> Floats:
+    """Of each kind, whatever the catalog."""
+    logits: Floats = SHARPNESS * (
+        stock.kinds.latents @ expected.query[layout.latent] + stock.kinds.popularity
+    )
+    return logits
+
+
 def _audience_asked(draft: Draft) -> Audience | None:
     asked = [each.value for each in draft.understood if each.kind == "audience"]
     return next((name for name in AUDIENCES if name in asked), None)
 
 
 def _kind_logits(stock: Stock, layout: KeyLayout, expected: Expectation, audience: Audience | None) -> Floats:
-    logits = SHARPNESS * (stock.kinds.latents @ expected.query[layout.latent] + stock.kinds.popularity)
+    logits = _plain_logits(stock, layout, expected)
     logits += TRADE_WORTH * stock.in_trade + OTHER_AUDIENCE * stock.kinds.for_others(audience)
     logits -= logits.max()
     logits -= max(0, float(np.log(np.exp(logits).sum())) - SURE)
