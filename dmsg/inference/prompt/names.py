@@ -19,7 +19,7 @@ SHARE, SHARE_IF_MARKED = 0.4, 0.1
 
 _CODE = re.compile(r"[^\W_]+(?:[-_./][^\W_]+)*")
 _LIKE = re.compile(
-    r"(?:similar to|(?:style|vein|spirit) of|along the lines of|reminds? me of|reminiscent of|fans? of"
+    r"(?:similar to|the (?:style|vein|spirit) of|along the lines of|reminds? me of|reminiscent of|fans? of"
     r"|alternatives? to|inspired by|comparable to|if (?:i|you|we) (?:liked?|loved?|enjoy(?:ed)?)"
     r"|(?P<wish>\b(?:i|we|you|they|he|she|i['\u2019]?d|we['\u2019]d"
     r"|feel|feeling|looks|seems|kids|friends|people"
