@@ -67,6 +67,16 @@ def test_prices(shop, words, low, high):
         ("shorts that aren't black", [("not", "black")]),
         ("shorts, anything but Under Armour", [("not", "Under Armour")]),
         ("socks except for wool ones", [("not", "wool ones")]),
+        ("snacks that aren't about nuts", [("not", "nuts")]),
+        ("a snack that doesn't contain nuts", [("not", "nuts")]),
+        ("a snack for my son that has no nuts", [("not", "nuts")]),
+        ("snacks that don't have nuts", [("not", "nuts")]),
+        ("a jacket that is not black", [("not", "black")]),
+        ("snacks made without using any nuts", [("not", "nuts")]),
+        ("my budget for a tent is 400", [("price", {"max": 400})]),
+        ("our budget for camping gear is about $400", [("budget", 400)]),
+        ("I've got 15 dollars, any socks?", [("price", {"max": 15})]),
+        ("I've got a 15 dollar gift card and I like socks", [("price", {"max": 15})]),
         ("vegetarian snacks", [("not", "meat, seafood")]),
     ],
 )
@@ -111,6 +121,12 @@ def test_limits_on_music(songs, prompt, expected):
         ("shop", "not sure, maybe a tent"),
         ("shop", "why not a tent"),
         ("shop", "baby spinach"),
+        ("shop", "a $50 gift card"),
+        ("shop", "my budget for a kettlebell is 4 kg"),
+        ("shop", "our friend leaves next month and has no socks at all"),
+        ("shop", "I have no tent"),
+        ("shop", "a light to read by without bothering anyone"),
+        ("shop", "snacks to share with the kids"),
         ("shop", "shorts for men and women"),
         ("shop", "a 2024 diary"),
         ("songs", "No Doubt"),
@@ -160,6 +176,7 @@ def test_names(songs, prompt, expected):
         ("jakcet", ["jacket"]),
         ("felside sneekers", ["fellside", "sneakers"]),
         ("pretzle", ["pretzel"]),
+        ("sause", ["sauces"]),  # the catalog has only the plural
         ("a rent", []),  # English, though one slip from "tent"
         ("xqzzy", []),
     ],
@@ -182,6 +199,47 @@ def test_spelling(shop, prompt, corrected):
 def test_what_is_asked_for(shop, prompt, phrases, kit):
     subject = read(shop, prompt).subject
     assert (subject.phrases, subject.kit) == (phrases, kit)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "kit"),
+    [
+        ("I'm baking cookies and the cupboard is bare", True),
+        ("setting up a home office", True),
+        ("backyard cookout on Saturday", True),
+        ("off to the lakes, what should I pack?", True),
+        ("tech to pack for a flight", True),
+        ("I'm going camping and need a tent", False),
+        ("we're making dinner rolls, do you have milk?", False),
+        ("a tent that is easy to set up", False),
+        ("a jacket to pack for a flight", False),
+    ],
+)
+def test_a_task_needs_a_kit_unless_it_names_its_thing(shop, prompt, kit):
+    assert read(shop, prompt).subject.kit == kit
+
+
+@pytest.mark.parametrize(
+    ("catalog", "prompt", "text"),
+    [
+        ("songs", "love songs", "love"),
+        ("songs", "play some love songs", "love"),
+        ("songs", "songs about love", "love"),
+        ("songs", "I love songs with horns", "horns"),
+        ("songs", "play songs with horns", "horns"),
+        ("songs", "what has come out since 2020?", ""),
+        ("films", "love stories", "love stories"),
+        ("shop", "my budget for a tent is 400", "tent"),
+    ],
+)
+def test_what_is_left_of_a_prompt(request, catalog, prompt, text):
+    assert read(request.getfixturevalue(catalog), prompt).subject.text == text
+
+
+def test_a_slip_in_another_spelling_and_an_everyday_name_find_the_thing(opened):
+    shop = opened("id,title,category\n1,Plain Yogurt,Dairy\n2,Smart TV,TVs\n3,Studio One,Microphones\n")
+    for prompt, expected in [("yoghrut", "1"), ("telly", "2"), ("microfone", "3"), ("a mic", "3")]:
+        assert [item.id for item in shop.generate(prompt, seed=0).items] == [expected]
 
 
 def test_a_flood_of_limits_is_read_only_so_far(shop):

@@ -20,9 +20,13 @@ _IRREGULAR = {
     "leaves": "leaf",
     "loaves": "loaf",
     "mice": "mouse",
+    "chily": "chili",
+}
+# Other spellings, each with the one that the index holds.
+SPELLINGS = {
     **{"tyre": "tire", "jewellery": "jewelry", "pyjama": "pajama", "gray": "grey", "yoghurt": "yogurt"},
     **{"colour": "color", "flavour": "flavor", "doughnut": "donut", "aluminium": "aluminum", "mould": "mold"},
-    **{"moisturiser": "moisturizer", "organiser": "organizer", "chilli": "chili", "chily": "chili"},
+    **{"moisturiser": "moisturizer", "organiser": "organizer", "chilli": "chili"},
     **{"whiskey": "whisky", "woollen": "woolen", "decaffeinated": "decaf", "humour": "humor"},
 }
 
@@ -41,7 +45,7 @@ def stem(word: str) -> str:
     single = _PLURAL.sub("", fold(word))
     if single.endswith("ie"):  # "movie" and "movies", as well as "comedy" and "comedies"
         single = single[:-2] + "y"
-    return _IRREGULAR.get(single, single)
+    return _IRREGULAR.get(single) or SPELLINGS.get(single, single)
 
 
 def stems(text: str) -> list[str]:

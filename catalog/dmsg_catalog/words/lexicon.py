@@ -11,6 +11,7 @@ from rapidfuzz.distance import OSA
 
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.space import Floats, Mask, is_in
+from dmsg_catalog.words.english import SPELLINGS
 from dmsg_catalog.words.index import NOT_HELD, WEIGHT_UNIT, Held, Postings, Words, odds_against
 from dmsg_catalog.words.terms import Mark
 
@@ -94,6 +95,10 @@ class Lexicon:
     def nearest_spelling(self, word: str) -> str | None:
         """The other word that the fewest slips would turn into this one; of equals, the commonest."""
         slips = 2 if len(word) >= TWO_SLIPS else 1
+        # A catalog may have a word only in the plural, as a category's name.
+        return self._within(word, slips) or (None if word.endswith("s") else self._within(word + "s", slips))
+
+    def _within(self, word: str, slips: int) -> str | None:
         lengths = sorted(range(len(word) - slips, len(word) + slips + 1), reverse=True)
         # People seldom get the first letter wrong, and then the ending is right.
         for end, allowed in ((word[0], slips), (word[-2:], 1)):
@@ -115,7 +120,8 @@ def spellings_by_shape(index: Words) -> dict[tuple[int, str], list[str]]:
     """An index's words by their length, with their first letter or else their last two."""
     if index not in _by_shape:
         grouped = defaultdict(list)
-        for word in index.spellings.to_pylist():
+        others = [other for other, usual in SPELLINGS.items() if len(index.find(usual)[0])]
+        for word in [*index.spellings.to_pylist(), *others]:
             grouped[len(word), word[0]].append(word)
             grouped[len(word), word[-2:]].append(word)
         _by_shape[index] = dict(grouped)

@@ -72,6 +72,15 @@ _PRICE = re.compile(
     rf"(?:,? (?P<total>{_TOTAL})\b| (?P<each>each|apiece|a piece|per (?:item|piece))\b)?",
     re.IGNORECASE,
 )
+_BUDGET_FOR = re.compile(
+    r"\b(?P<lead>(?:(?:my|our|the) )?budget for) [^.,;!?]{1,40} (?:is|would be) $", re.IGNORECASE
+)
+_VOUCHER = re.compile(
+    r"\b(?:i|we)(?:(?:['\u2019]ve| have)? got| have| was given| were given) an? "
+    rf"(?P<worth>{_MONEY}) (?:gift ?(?:card|voucher|certificate)|voucher|(?:store )?credit(?! card))"
+    r"(?: to (?:spend|use))?\b",
+    re.IGNORECASE,
+)
 _HAS_CURRENCY = re.compile(rf"{_SIGN}|{_CURRENCY}", re.IGNORECASE)
 _HAS_NUMBER = re.compile(rf"\d|\b(?:{_SPELT_WORD}|\w+ties)\b", re.IGNORECASE)
 # With no currency, a number is a price only if no unit follows it and nothing else is being measured.
@@ -101,7 +110,7 @@ _PERIOD = (
 )
 _WHEN = re.compile(
     r"(?<![\w$€£])(?:(?P<negated>not|nothing|no|except) )?(?:"
-    r"(?:made|released|published|written|recorded|came out) )?"
+    r"(?:made|released|published|written|recorded|c[ao]mes? out) )?"
     r"(?:(?:(?P<before>before|pre|prior to|(?:older|earlier) than)|(?P<after>after|post|(?:newer|later) than)"
     r"|(?P<since>since)|(?P<until>until|till|up to)|from|in|of|during|between)[- ])?"
     rf"(?P<first>{_PERIOD})(?:(?: ?[-\u2013/] ?| (?:to|and|or|through) )(?P<second>{_PERIOD}))?"
@@ -121,8 +130,14 @@ def find_amounts(sentence: Sentence, *, years: bool) -> Iterator[Amount]:
     for match in sentence.find(_WHEN) if years else ():
         if sentence.is_free(*match.span()) and _is_a_date(sentence, match):
             yield _years(match)
+    for match in sentence.find(_VOUCHER):
+        if sentence.is_free(*match.span()):
+            yield Amount("price", *match.span(), high=_number(match["worth"]))
     for match in sentence.find(_PRICE):
-        if sentence.is_free(*match.span()) and (amount := _price(match)):
+        budget_for = _BUDGET_FOR.search(sentence.prompt, 0, match.start())
+        if sentence.is_free(*match.span()) and (amount := _price(match, is_budget=bool(budget_for))):
+            if budget_for:  # the thing stands between the limit's two halves
+                sentence.take(*budget_for.span("lead"))
             yield amount
 
 
@@ -135,9 +150,9 @@ def _is_a_date(sentence: Sentence, match: re.Match[str]) -> bool:
     return sentence.lexicon.holds_works or len(words) > 1 or not sentence.lexicon.count(words[0].stem)
 
 
-def _price(match: re.Match[str]) -> Amount | None:
+def _price(match: re.Match[str], *, is_budget: bool) -> Amount | None:
     prompt, said = match.string, {name for name, words in match.groupdict().items() if words}
-    stated = said & {"budget", "to_spend"}
+    stated = is_budget or bool(said & {"budget", "to_spend"})
     if not _HAS_CURRENCY.search(match[0]):
         limits = stated or said & {"at_most", "at_least", "under", "over", "between", "or_less"}
         has_unit = not _NO_UNIT.match(prompt, match.end()) and not said & {"total", "each"}

@@ -50,9 +50,21 @@ _NOT_AFTER = re.compile(
 _LACK = re.compile(
     rf"(?:i|we) do{_N_T} have|.*(?:n['\u2019]?t|not) (?:enough|complete|the same)\b", re.IGNORECASE
 )
+# So does "no", where it is a person who has none.
+_PERSON_HAS = re.compile(
+    r"(?:\b(?:i|we|he|she|who|(?:my|our) \w+)|(?:^|[.!?] )(?:he|she|my|our) [^.!?,]{1,60} and)"
+    r"(?: still| currently)?(?:(?: has| have|['\u2019]ve|['\u2019]s)(?: got)?| owns?) $",
+    re.IGNORECASE,
+)
+# A verb with its object names no thing: "without waking the baby".
+_WITHOUT_DOING = re.compile(
+    r"without (?!using|containing|including|adding|having|\w*thing)\w{2,}ing"
+    r" (?:the|an?|my|our|me|us|up|it|them|people|others|too|(?:any|every)(?:one|body))\b",
+    re.IGNORECASE,
+)
 _LEADS = ARTICLES | word_set(
     """any anything too very so more for by from with in of made containing contain including me my those
-    these all overly super that has have is are the to be"""
+    these all overly super that has have is are the to be about using"""
 )
 _JOINS = word_set("or nor and")
 _ENDS = (
@@ -76,6 +88,10 @@ def find_negations(sentence: Sentence) -> Iterator[Negation]:
         if not sentence.is_free(*match.span()) or _NOT_AFTER.search(sentence.before(match.start())):
             continue
         if _LACK.match(prompt[match.start() : match.end() + len(" complete")]):
+            continue
+        if _WITHOUT_DOING.match(prompt, match.start()):
+            continue
+        if match[0].casefold() == "no" and _PERSON_HAS.search(prompt, 0, match.start()):
             continue
         rest = sentence.within(match.end(), len(prompt))
         if (

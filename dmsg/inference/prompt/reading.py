@@ -21,6 +21,7 @@ OLDEST_CHILD = 12
 FOR_REACH, AGE_WORDS = 3, 3  # "for" may stand so many words before an audience, besides "5 year old"
 
 _AGE = re.compile(r"\bfor (?:an?|my|our) (\d\d?)[- ](?:years?|yrs?)[- ]old\b", re.IGNORECASE)
+_IN_COMPANY = re.compile(r"\bwith (?:the|my|our) $", re.IGNORECASE)  # "baking with the kids"
 _OF_AGE = re.compile(r"\d+|year|old")
 
 
@@ -133,6 +134,8 @@ def _audience(sentence: Sentence) -> list[Limit]:
     lexicon, found = sentence.lexicon, {}
     for at, word in enumerate(sentence.words):
         if word.stem not in WHOM or word.use != "plain" or word.quoted:
+            continue
+        if _IN_COMPANY.search(sentence.before(word.start)):
             continue
         before = sentence.words[max(at - FOR_REACH - AGE_WORDS, 0) : at]
         before = [each for each in before if each.use == "plain" and not _OF_AGE.fullmatch(each.stem)]

@@ -8,7 +8,17 @@ from itertools import islice, zip_longest
 from operator import attrgetter
 from typing import Literal
 
-from dmsg.inference.prompt.vocabulary import EMPTY, FOLLOWS_A_VERB, MEDIA, THINGS_TOO
+from dmsg.inference.prompt.vocabulary import (
+    BEFORE_A_NOUN,
+    BEFORE_A_VERB,
+    EMPTY,
+    FOLLOWS_A_VERB,
+    MEDIA,
+    NOUNS_TOO,
+    OF_LOVE,
+    SYNONYMS,
+    THINGS_TOO,
+)
 from dmsg_catalog.words.english import WORD, fold, frequency, stem
 from dmsg_catalog.words.lexicon import Lexicon
 from dmsg_catalog.words.terms import Mark
@@ -66,6 +76,21 @@ class Sentence:
         for word, following in zip_longest(self.words, self.words[1:]):
             if word.stem in THINGS_TOO and not lexicon.holds_works:
                 word.empty = bool(following and following.stem in FOLLOWS_A_VERB and not following.pause)
+        for at, word in enumerate(self.words):
+            if word.stem in NOUNS_TOO and self._is_a_noun(at):
+                word.empty = False
+
+    def _is_a_noun(self, at: int) -> bool:
+        word = self.words[at]
+        before = self.words[at - 1].stem if at and not word.pause else ""
+        after = next((later.stem for later in self.words[at + 1 : at + 2] if not later.pause), "")
+        if before in BEFORE_A_NOUN:
+            return True
+        if before in BEFORE_A_VERB or not after:
+            return False
+        if not self.lexicon.holds_works:  # "play mat"
+            return after not in EMPTY and len(self.lexicon.with_all([word.stem, after])) > 0
+        return word.text.casefold() == "love" and after in OF_LOVE
 
     def _is_empty(self, stemmed: str) -> bool:
         return stemmed in EMPTY or (self.lexicon.holds_works and stemmed in MEDIA)
@@ -109,7 +134,7 @@ class Sentence:
     def _is_doubtful(self, word: Word) -> bool:
         if word.empty or word.quoted or len(word.text) < LEAST_LETTERS or not word.stem.isalpha():
             return False
-        if not fold(word.text):
+        if not fold(word.text) or word.stem in SYNONYMS:
             return False
         if self._holders(word.stem) > STRAY or (word.text.isupper() and not self.shouts):
             return False

@@ -1,5 +1,6 @@
 """What is left of a prompt once its limits are taken: the things that it asks for."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -25,6 +26,14 @@ from dmsg_catalog.words.english import ARTICLES, LINKS, RARE, fold, frequency, w
 MOST_TERMS = 12
 PLURAL_SEEN = 200  # the frequency at which a word is known to have a plural
 _WANTS_SEVERAL = BUILDING | {"everything", "outfit"}
+_DOING = re.compile(
+    r"\b(?:(?:i|we)(?:['\u2019]?m|['\u2019]re| am| are) (?:going to |about to )?"
+    r"(?:bak(?:e|ing)|cook(?:ing)?|mak(?:e|ing)|host(?:ing)?|throw(?:ing)?|grill(?:ing)?|going \w+ing)"
+    r"|(?:setting|to set) up|(?:kitting|fitting) out|furnishing (?:an?|my|our)|stock(?:ing)? up for"
+    r"|what (?:should|do|shall|will|would) (?:i|we) (?:need to )?(?:grab|pack|bring|take)"
+    r"|(?:what|things|stuff|tech|gadgets|items) to (?:pack|bring|take))\b",
+    re.IGNORECASE,
+)
 _LEAD_IN = word_set("looking look searching shopping mood how what")  # "looking for" names no purpose
 
 
@@ -51,7 +60,9 @@ def find_subject(sentence: Sentence) -> Subject:
     phrases = [phrase for clause in clauses for phrase in _noun_phrases(clause)]
     phrases = [phrase for phrase in phrases if not _is_activity(sentence, phrase[-1])]
     department = bool(phrases) and all(word.stem in DEPARTMENTS or word.stem in WHOM for word in said)
-    kit = not (works or department) and _wants_several(sentence.words, phrases)
+    kit = not (works or department) and (
+        _wants_several(sentence.words, phrases) or _is_a_task(sentence, clauses)
+    )
     purpose = ""
     if kit:
         rest = [word for word in said if word.stem not in PACKAGING or word.use == "name"]
@@ -84,6 +95,20 @@ def _wants_several(words: list[Word], phrases: list[list[str]]) -> bool:
         return True
     a_look = any(word.stem == "look" and not before.empty for before, word in pairwise(words))
     return a_look or ("wear" in stems and any(word.stem in VAGUE for word in words))
+
+
+def _is_a_task(sentence: Sentence, clauses: list[list[Word]]) -> bool:
+    """ "I'm making pasta" needs several things, unless it goes on "and need a colander"."""
+    if not (doing := _DOING.search(sentence.prompt)):
+        return False
+    for clause in clauses:
+        others = [word for word in clause if word.end <= doing.start()]
+        if clause[0].start >= doing.end():
+            others = clause
+        for phrase in _noun_phrases(others):
+            if clause[0].stem in ASKING or sentence.lexicon.is_kind(phrase[-1]):
+                return False
+    return True
 
 
 def _is_activity(sentence: Sentence, word: str) -> bool:

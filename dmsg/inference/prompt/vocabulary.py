@@ -45,6 +45,14 @@ MEDIA = word_set(
     """song track tune music playlist mix album artist band singer hit film movie flick book novel read title
     series trilogy saga"""
 )
+# These verbs are nouns after a word of BEFORE_A_NOUN: "songs about love", "a play".
+NOUNS_TOO = word_set("love play")
+BEFORE_A_NOUN = ARTICLES | word_set("about of in on for some any")
+# So is "love" before one of these, unless a word of BEFORE_A_VERB shows that somebody loves them.
+OF_LOVE = MEDIA | word_set("story poem poetry letter ballad triangle")
+BEFORE_A_VERB = word_set(
+    "i id we wed you they he she who would do to really just also both all absolutely still kids"
+)
 CONTAINERS = word_set("pair set pack box bottle bag jar can tin bunch piece cup roll range variety style")
 # These ask for several kinds of thing, and say nothing of which.
 PACKAGING = word_set(
@@ -55,7 +63,7 @@ PACKAGING = word_set(
 KITS = (PACKAGING - {"starter"}) | word_set(
     """accessories gift present hamper party trip weekend parts clothes clothing apparel wear breakfast
     brunch lunch dinner meal holiday vacation interview date session wedding birthday picnic barbecue bbq
-    christmas halloween evening morning commute workout"""
+    christmas halloween evening morning commute workout cookout potluck sleepover"""
 )
 
 # These describe a thing without making it another: a "sturdy pan" is a pan, and a "camera pan" is none.
@@ -76,11 +84,13 @@ DEPARTMENTS = word_set("clothes clothing apparel accessories parts")
 _CONTRARY = "front rear, wired wireless, left right, indoor outdoor, sweetened unsweetened, summer winter"
 OPPOSITES = {one: other for pair in _CONTRARY.split(",") for one, other in permutations(word_set(pair))}
 _SAME = """bike bicycle, trouser pant, jumper sweater pullover, trainer sneaker, tee tshirt, crisp chip,
-    biscuit cookie, sweets candy, nappy diaper, torch flashlight, sofa couch, tv television,
+    biscuit cookie, sweets candy, nappy diaper, torch flashlight, sofa couch, tv television telly,
     fridge refrigerator, handbag purse, rucksack backpack, mudguard fender, pram stroller pushchair, cot crib,
     duvet comforter, aubergine eggplant, courgette zucchini, prawn shrimp, coriander cilantro, spanner wrench,
     tap faucet, phone smartphone cellphone, earphone earbud, swimsuit swimwear, perfume fragrance, rug carpet,
-    cushion pillow, waistcoat vest, dummy pacifier, hoover vacuum, clothes clothing apparel"""
+    cushion pillow, waistcoat vest, dummy pacifier, hoover vacuum, clothes clothing apparel,
+    mic microphone, umbrella brolly, potato spud, mayo mayonnaise, ketchup catsup, pajamas pjs,
+    wellies wellingtons, sausage banger"""
 # Other names for one kind of thing, most of them British and American.
 SYNONYMS = {word: sorted(group) for group in map(word_set, _SAME.split(",")) for word in group}
 

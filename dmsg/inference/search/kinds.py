@@ -9,7 +9,7 @@ import numpy as np
 from dmsg.inference.prompt.vocabulary import ADJECTIVES, DIETS, OPPOSITES
 from dmsg.inference.search.matches import Matches
 from dmsg.inference.search.query import SERIES
-from dmsg_catalog.space import Mask
+from dmsg_catalog.space import Mask, Rows
 from dmsg_catalog.words.english import COLOURS, RARE, frequency
 from dmsg_catalog.words.lexicon import Lexicon
 from dmsg_catalog.words.terms import KIND_MARKS, Mark
@@ -34,8 +34,27 @@ def works_asked_for(found: Matches) -> Mask | None:
         return found.with_all
     if said:  # "romantic comedy" must be a comedy, and is the more relevant for being a romance
         return found.has_any(said)
-    passing = found.in_labels(POSSIBLE_GENRE)
-    return None if passing is found.nobody or query.makers else passing
+    meant = [term for term, cosine in query.labels.items() if cosine >= POSSIBLE_GENRE]
+    if not meant or query.makers:
+        return None
+    passing = found.has_any(meant)
+    if all(term.startswith(Mark.TAG) for term in meant):
+        tagged = np.unique(np.concatenate([found.lexicon.rows(term)[:PLENTY] for term in meant]))
+        if query.nearest_label < PLAIN_GENRE and len(tagged) < SERIES:
+            return None  # among many rare tags, one is somewhat near to anything
+        if not passing.any():  # the limits leave no "police detective", but other mysteries
+            return _of_their_genre(found, tagged.astype(np.int64))
+    return passing
+
+
+def _of_their_genre(found: Matches, rows: Rows) -> Mask:
+    """Which works are of the one genre that all of `rows` have, if there is one."""
+    codes = found.lexicon.catalog.codes("category", np.concatenate([rows, found.rows]))
+    theirs, genres = codes[: len(rows)], codes[len(rows) :]
+    if not len(rows) or not theirs[0] or (theirs != theirs[0]).any():
+        return found.nobody
+    same: Mask = genres == theirs[0]
+    return same
 
 
 def _is_series(found: Matches, said: list[str]) -> bool:
