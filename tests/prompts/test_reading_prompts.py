@@ -212,6 +212,7 @@ def test_what_is_asked_for(shop, prompt, phrases, kit):
         ("I'm going camping and need a tent", False),
         ("we're making dinner rolls, do you have milk?", False),
         ("a tent that is easy to set up", False),
+        ("an easy to set up tent", False),
         ("a jacket to pack for a flight", False),
     ],
 )

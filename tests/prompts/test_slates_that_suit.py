@@ -159,7 +159,7 @@ def test_caps_and_a_budget_count_in_a_requests_cost(model):
     assert work(model, capped) > 2 * work(model, plain)
 
 
-def test_a_tag_that_the_limits_rule_out_gives_way_to_its_genre(opened):
+def test_a_rare_tag_gives_way_to_its_genre(opened):
     books = opened(
         "id,title,author,genre,tags,year\n1,Cold Case,Ann Roe,Mystery,police detective,2010\n"
         "2,The Vicarage,Bea Lowe,Mystery,village,1935\n3,Elf Road,Cy Lund,Fantasy,quest,1936\n"

@@ -29,7 +29,8 @@ _WANTS_SEVERAL = BUILDING | {"everything", "outfit"}
 _DOING = re.compile(
     r"\b(?:(?:i|we)(?:['\u2019]?m|['\u2019]re| am| are) (?:going to |about to )?"
     r"(?:bak(?:e|ing)|cook(?:ing)?|mak(?:e|ing)|host(?:ing)?|throw(?:ing)?|grill(?:ing)?|going \w+ing)"
-    r"|(?:setting|to set) up|(?:kitting|fitting) out|furnishing (?:an?|my|our)|stock(?:ing)? up for"
+    r"|(?:setting|(?:want|need|like|going|how) to set) up|(?:kitting|fitting) out"
+    r"|furnishing (?:an?|my|our)|stock(?:ing)? up for"
     r"|what (?:should|do|shall|will|would) (?:i|we) (?:need to )?(?:grab|pack|bring|take)"
     r"|(?:what|things|stuff|tech|gadgets|items) to (?:pack|bring|take))\b",
     re.IGNORECASE,

@@ -32,6 +32,10 @@ def works_asked_for(found: Matches) -> Mask | None:
     said = [term for term in query.labels if set(term[1:].split()) <= set(query.words)]
     if _is_series(found, said):
         return found.with_all
+    if query.nearest_label < PLAIN_GENRE:  # a long sentence may hold a rare tag's word in passing
+        said = [
+            term for term in said if term.startswith(Mark.CATEGORY) or found.lexicon.count(term) >= SERIES
+        ]
     if said:  # "romantic comedy" must be a comedy, and is the more relevant for being a romance
         return found.has_any(said)
     meant = [term for term, cosine in query.labels.items() if cosine >= POSSIBLE_GENRE]
