@@ -162,6 +162,8 @@ def test_words_that_only_look_like_limits(request, catalog, prompt):
         ("I like Queen", [("maker", "Queen")]),
         ("I feel like Queen today", [("maker", "Queen")]),
         ("something like Queen", [("like", "Queen")]),
+        ("in the style of Queen", [("like", "Queen")]),
+        ("a different style of Queen", [("maker", "Queen")]),
         ("Hello, I need music for my workout", []),
         ("thanks", []),
     ],
