@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import dmsg
 from dmsg.starter import SAMPLE_CATALOG
@@ -94,3 +96,28 @@ def test_a_need_in_other_words_is_met_and_a_thing_that_is_not_sold_is_not():
     titles = " ".join(item.title for item in shop.generate("the wifi barely reaches upstairs", seed=0).items)
     assert "Wi-Fi" in titles
     assert shop.generate("lawn mower", seed=0).short_because == "nothing_suits"
+
+
+@settings(max_examples=150)
+@given(
+    prompt=st.sampled_from(
+        ["", "outfit for a wedding", "camping kit", "a tent", "no ink", "telly", "under $20"]
+    ),
+    ids=st.lists(st.sampled_from([row[0] for row in SHOP]), min_size=1, max_size=10, unique=True),
+    size=st.integers(1, 16),
+    category=st.sampled_from([None, "Tents", "Ink", "Kayaks"]),
+    fill=st.booleans(),
+    as_context=st.booleans(),
+)
+def test_any_request_gets_eligible_items_and_fill_gets_them_all(
+    shop, prompt, ids, size, category, fill, as_context
+):
+    fields = {"context" if as_context or not prompt else "exclude": ids, "size": size, "fill": fill}
+    slate = shop.generate(
+        prompt, **fields, filter={"category": category} if category else {}, literal=True, seed=0
+    )
+    eligible = {row[0] for row in SHOP if row[0] not in ids and category in (None, row[2])}
+    found = [item.id for item in slate.items]
+    assert len(set(found)) == len(found) and set(found) <= eligible
+    assert (slate.short_because is None) == (len(found) == size)
+    assert not fill or len(found) == min(size, len(eligible))

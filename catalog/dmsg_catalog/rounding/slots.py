@@ -115,13 +115,13 @@ def _fill(scores: Floats, allowed: Allowances, spread: Spread | None) -> _Try:
 
 
 def _score_range(scores: Floats) -> np.float32:
-    return np.float32(np.ptp(scores) + LEAST_RANGE)
+    return np.float32((np.ptp(scores) if scores.size else 0) + LEAST_RANGE)
 
 
 def _with_refill(scores: Floats, count: int) -> Floats:
     """The model never saw these, so they come after all that it did, in the order given."""
     steps = np.arange(1, count + 1, dtype=np.float32) / count
-    below = scores.min(axis=1, keepdims=True) - _score_range(scores) * steps * REFILL_DEPTH
+    below = scores.min(axis=1, keepdims=True, initial=0) - _score_range(scores) * steps * REFILL_DEPTH
     return np.hstack([scores, below])
 
 

@@ -65,7 +65,7 @@ def propose_abroad(
     per_kind = max(PER_KIND, 2 * draft.controls.free if several else draft.controls.free // 4)
     offer = by_kind(stock, layout, catalog, logits, eligible, given, per_kind)
     if not len(offer.rows):  # if the search is faint too, the catalog has nothing to do with the kit
-        faint = found.kit and found.relevance.max(initial=0) < FAINT_RELEVANCE
+        faint = found.kit and not draft.request.fill and found.relevance.max(initial=0) < FAINT_RELEVANCE
         return (expected, Proposal(offer.rows, offer.keys, offer.logits), ONE_OF_EACH) if faint else None
 
     if draft.text:
