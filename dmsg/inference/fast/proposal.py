@@ -7,7 +7,7 @@ import numpy as np
 from dmsg.inference.fast.memory import Memory
 from dmsg.inference.fast.sampler import CODE_DIM, FIXED_DIM, LEAST_LOGIT, VIEWS, Job, schedule
 from dmsg.inference.fast.tuning import Tuning
-from dmsg_catalog.catalog import Catalog
+from dmsg_catalog.catalog import NO_ROWS, Catalog
 from dmsg_catalog.nearest import nearest
 from dmsg_catalog.rounding.eligible import Eligible
 from dmsg_catalog.space import Floats, KeyLayout, Mask, Rows, unit
@@ -54,17 +54,16 @@ def propose(
 ) -> Proposal:
     """In the catalog that the model knows: the network's best items, and the given ones' partners."""
     rows, keys = nearest(catalog, expected.query[None], max(CANDIDATES, PER_SLOT * slots), eligible)
-    partners, strengths = (
-        _partners(catalog, memory, given, eligible) if tuning.partners else (given[:0], None)
-    )
-    if len(more := partners[~np.isin(partners, rows)] if len(partners) else partners):
+    partners, strengths = _partners(catalog, memory, given if tuning.partners else NO_ROWS, eligible)
+    if len(partners):
+        more = partners[~np.isin(partners, rows)]
         rows, keys = np.concatenate([rows, more]), np.concatenate([keys, catalog.keys(more)])
     if not len(rows):
         return Proposal(rows, keys, np.empty(0, np.float32))
     logits = SHARPNESS * (keys @ expected.query)
     chances = np.exp(logits - logits.max())
     chances /= chances.sum()
-    if strengths is not None and len(partners):
+    if len(partners):
         chances *= 1 - tuning.partners
         chances += tuning.partners * ((rows[:, None] == partners) @ (strengths / strengths.sum()))
         logits = np.log(chances + np.float32(1e-30))
@@ -74,11 +73,9 @@ def propose(
     return Proposal(rows, keys, logits)
 
 
-def _partners(
-    catalog: Catalog, memory: Memory, given: Rows, eligible: Eligible
-) -> tuple[Rows, Floats | None]:
+def _partners(catalog: Catalog, memory: Memory, given: Rows, eligible: Eligible) -> tuple[Rows, Floats]:
     if not len(given):
-        return given, None
+        return NO_ROWS, np.empty(0, np.float32)
     ids, strengths = memory.partners_of(catalog.id_hashes(given))
     rows = catalog.rows_of(ids)
     usable = np.flatnonzero((rows >= 0) & eligible[np.maximum(rows, 0)])
@@ -107,12 +104,11 @@ def make_job(
             (theirs @ ours.T).max(0, initial=0, out=cosines)
     noise = rng.standard_normal((slots, 1, CODE_DIM), np.float32)
     stride, levels = schedule(steps, slots)
+    logits = sharpness * (proposal.logits - proposal.logits.max())
     return Job(
         keys=keys,
         marks=marks,
-        base=np.maximum(sharpness * (proposal.logits - proposal.logits.max()), LEAST_LOGIT, dtype=np.float32)[
-            None
-        ],
+        base=np.maximum(logits, LEAST_LOGIT, dtype=np.float32)[None],
         state=expected.state,
         start=SHARPNESS * expected.query[None, layout.latent],
         total=given[:, layout.latent].sum(0, keepdims=True),

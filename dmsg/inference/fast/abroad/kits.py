@@ -25,7 +25,7 @@ SEVERAL_OF_ONE = Tuning(temperature=0.6, pull=0.3, apart=0.3)
 PER_KIND = 6  # items, or more for a long slate
 MOST_SORTED = 8  # given items whose kinds are worked out; a longer basket goes by its keys
 CATEGORY_MARK = 0.7  # what sharing a category adds to the inner product of two marks
-FAINT_RELEVANCE = 0.33
+FAINT_RELEVANCE = 0.33  # of the search's best item
 THING_WORDS = 3  # a prompt so short that ends in a kind's noun asks for that thing
 VOUCHING_KINDS, STOCKED_SHARE = 8, 0.33  # of the likeliest kinds' chance, this share must be stocked
 # In logits:
@@ -52,12 +52,13 @@ def propose_abroad(
         given_keys[place, layout.latent], mark = stock.kind_of(row)
         given_marks[place] += mark
     expected = expect(given_keys)
-    if draft.text and not found.suitable.any() and not _vouches(stock, layout, draft.text, expected):
+    plain = _plain_logits(stock, layout, expected)
+    if draft.text and not found.suitable.any() and not _vouches(stock, draft.text, plain):
         return None
     eligible, audience = draft.controls.eligible, _audience_asked(draft)
     if audience is None and (audience := audience_of(lexicon, given)):  # a man's shirt goes with no skirt
         eligible = for_audience(lexicon, eligible, audience)
-    logits = _kind_logits(stock, layout, expected, audience)
+    logits = _kind_logits(stock, plain, audience)
     may_want_several = bool(draft.text) and not (found.kit or len(given))
     several = may_want_several and (
         _names_a_kind(stock, logits, draft.text) or _wants_it_again(stock, layout, logits, expect)
@@ -80,7 +81,7 @@ def propose_abroad(
     return expected, proposal, SEVERAL_OF_ONE if several else ONE_OF_EACH
 
 
-def _vouches(stock: Stock, layout: KeyLayout, prompt: str, expected: Expectation) -> bool:
+def _vouches(stock: Stock, prompt: str, logits: Floats) -> bool:
     """Whether a prompt that the search finds off topic is a need that the catalog meets in other words.
 
     "The wifi barely reaches upstairs" is one, where there are routers. "Yoga mat" is none, despite leggings.
@@ -88,7 +89,6 @@ def _vouches(stock: Stock, layout: KeyLayout, prompt: str, expected: Expectation
     words = stems(prompt)
     if len(words) <= THING_WORDS and not stock.kinds.nouns.isdisjoint(words[-1:]):
         return False
-    logits = _plain_logits(stock, layout, expected)
     kinds = likeliest_kinds(logits)[:VOUCHING_KINDS]
     chances = np.exp(logits[kinds] - logits[kinds[0]])
     stocked = [bool(len(stock.shelf(kind).rows)) for kind in kinds.tolist()]
@@ -108,8 +108,8 @@ def _audience_asked(draft: Draft) -> Audience | None:
     return next((name for name in AUDIENCES if name in asked), None)
 
 
-def _kind_logits(stock: Stock, layout: KeyLayout, expected: Expectation, audience: Audience | None) -> Floats:
-    logits = _plain_logits(stock, layout, expected)
+def _kind_logits(stock: Stock, plain: Floats, audience: Audience | None) -> Floats:
+    logits = plain.copy()
     logits += TRADE_WORTH * stock.in_trade + OTHER_AUDIENCE * stock.kinds.for_others(audience)
     logits -= logits.max()
     logits -= max(0, float(np.log(np.exp(logits).sum())) - SURE)

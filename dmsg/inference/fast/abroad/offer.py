@@ -23,10 +23,8 @@ PER_DOUBT = -15.0  # logits
 LEAST_COSINE = 0.15  # to the prompt; a product that belongs has more, although it shares no word
 NEAR_ENOUGH = 0.45  # a cosine to the prompt past which an item gains nothing
 SAME_COMPANY = 0.7  # the cosine between the fixed parts of two kinds from one sort of shop
-SURE_RELEVANCE, PER_RELEVANCE = (
-    1.0,
-    10.0,
-)  # the search's item gets 0 logits there, and so many less for each unit
+SURE_RELEVANCE = 1.0  # at which the search's item gets 0 logits
+PER_RELEVANCE = 10.0  # logits
 AGREED = -0.5  # logits; the search's best item gets at least the model's for it, plus this
 
 

@@ -59,6 +59,7 @@ class _Found:
     best_cosines: dict[int, float] = field(default_factory=dict)  # by row: shelves share many items
     narrow: dict[int, bool] = field(default_factory=dict)  # by a category's code
     in_trade: Floats | None = None
+    warmed: bool = False
     warming: Lock = field(default_factory=Lock)  # every sampler thread warms up, and one does the work
 
 
@@ -112,12 +113,16 @@ class Stock:
 
     def warm(self) -> None:
         """Search now for the kinds that are likeliest to be stocked, so that no caller waits for them."""
-        latents = _sample(self._catalog.segments[0])[:, self._layout.latent]
-        likeliest = np.argsort(-(latents @ self.kinds.latents.T).max(0) - self.in_trade, kind="stable")
-        with self._found[0].warming:
+        found = self._found[0]
+        with found.warming:
+            if found.warmed:  # every edit warms up again, on the same built items
+                return
+            latents = _sample(self._catalog.segments[0])[:, self._layout.latent]
+            likeliest = np.argsort(-(latents @ self.kinds.latents.T).max(0) - self.in_trade, kind="stable")
             for kind in likeliest[: min(MOST_WARMED, len(self._catalog) // ITEMS_PER_WARMED)].tolist():
-                if kind not in self._found[0].shelves:
+                if kind not in found.shelves:
                     self.shelf(kind)
+            found.warmed = True
 
     def narrow_categories(self, rows: Rows) -> Rows:
         """Each row's category code, or 0 unless that names a kind, as "Shoes" does and "Italian" does not."""
