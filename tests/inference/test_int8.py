@@ -1,6 +1,7 @@
 """The `paper` network in int8: which weights a CPU gets, and how many threads."""
 
 import itertools
+import threading
 
 import numpy as np
 import pytest
@@ -10,8 +11,11 @@ torch = pytest.importorskip("torch")
 import onnx  # noqa: E402
 from onnx import numpy_helper  # noqa: E402
 
-from dmsg.inference.runtime import cores, sampler  # noqa: E402
-from dmsg.inference.runtime.sampler import Job, LoopSampler  # noqa: E402
+from dmsg.inference.paper import loop as loops  # noqa: E402
+from dmsg.inference.paper.loop import ALONE, LoopSampler, Way, open_ways  # noqa: E402
+from dmsg.inference.paper.shares import Share  # noqa: E402
+from dmsg.inference.runtime import cores  # noqa: E402
+from dmsg.inference.runtime.sampler import Job, stack  # noqa: E402
 from dmsg.inference.runtime.schedule import cosine_signal, ddim_steps  # noqa: E402
 from dmsg.training.paper.network import CONTEXT_TOKENS, Architecture, Network  # noqa: E402
 from dmsg.training.paper.sampling import sample  # noqa: E402
@@ -26,20 +30,23 @@ START, PROMPT, TOKENS = (torch.randn(shape, generator=torch.Generator().manual_s
 
 
 def in_torch(network):
-    return sample(network, START, PROMPT / 10, TOKENS, STEPS).numpy()
+    return sample(network, START, PROMPT / 10, TOKENS * PROMPT, STEPS).numpy()
+
+
+def job_of(network, start=START[0], given=0, prompt=PROMPT):
+    shifts = network.shift(torch.from_numpy(STEPS.times), prompt / 10).numpy()
+    memories = [each[0].numpy() for each in network.memories(TOKENS * prompt)]
+    return Job(start.numpy(), given, STEPS, shifts, memories)
 
 
 def in_graph(loop, network):
-    shifts = network.shift(torch.from_numpy(STEPS.times), PROMPT / 10).numpy()
-    return loop(
-        [Job(START[0].numpy(), 0, STEPS, shifts, [each[0].numpy() for each in network.memories(TOKENS)])]
-    )
+    return loop([job_of(network)])
 
 
 @pytest.fixture(scope="module")
 def network():
     torch.manual_seed(0)
-    network = Network(Architecture(80, 1, 2, 40, 16, True, 1), 8, 12).eval().requires_grad_(False)
+    network = Network(Architecture(80, 2, 2, 40, 16, True, 1), 8, 12).eval().requires_grad_(False)
     for tensor in network.layers[0].enter[0].parameters():
         tensor += torch.randn_like(tensor) / 3
     return centred(network)
@@ -68,21 +75,66 @@ def test_a_cpu_whose_sums_overflow_gets_seven_bits_and_any_other_truer_ones(netw
 
 
 @pytest.mark.parametrize(
-    ("ms", "best"), [((12, 21, 30), 1), ((12, 11, 11), 1), ((40, 28, 26), 2), ((40, 28, 9), 4)]
+    ("ms", "best"),
+    [
+        ((12, 21, 20, 30), 0),
+        ((12, 11, 11, 11), 0),
+        ((40, 28, 29, 26), 1),
+        ((40, 28, 27, 26), 2),
+        ((40, 28, 27, 9), 3),
+    ],
 )
 def test_more_threads_must_earn_their_cores(monkeypatch, ms, best):
     passed = []
     monkeypatch.setattr(cores.time, "perf_counter", lambda: sum(passed))
-    runs = {
-        threads: lambda each=each: passed.append(each) for threads, each in zip((1, 2, 4), ms, strict=True)
-    }
-    assert cores.best_threads(runs) == best
+    runs = [lambda each=each: passed.append(each) for each in ms]
+    assert cores.quickest(list(zip((1, 2, 2, 4), runs, strict=True))) == best
 
 
 def test_threads_are_measured_once_and_leave_the_slate_as_it_is(network, graph, monkeypatch):
-    choices, measure = itertools.count(1), sampler.best_threads
-    monkeypatch.setattr(sampler, "LARGE_GRAPH", 0)
-    monkeypatch.setattr(sampler, "best_threads", lambda runs: measure(runs) and next(choices))
-    first, second = LoopSampler(graph, 2), LoopSampler(graph, 2)
-    assert [loop.threads(slots) for loop in (first, second) for slots in (5, 100)] == [1, 2, 1, 2]
-    assert np.array_equal(in_graph(second, network), in_graph(LoopSampler(graph, 1), network))
+    choices = itertools.count(1)
+    monkeypatch.setattr(loops, "LARGE_GRAPH", 0)
+    monkeypatch.setattr(loops, "quickest", lambda ways: [cores.quickest(ways), next(choices)][1])
+    first, second, alone = LoopSampler(graph, 2), LoopSampler(graph, 2), LoopSampler(graph, 1)
+    assert [loop.way(slots) for loop in (first, second) for slots in (5, 100)] == [Way(2), Way(2, True)] * 2
+    for jobs in ([job_of(network)], [job_of(network, START[0, :5])], [job_of(network)] * 2):
+        assert np.array_equal(second(jobs), alone(jobs))
+
+
+def test_a_way_that_changes_the_slate_is_never_chosen(graph, monkeypatch):
+    monkeypatch.setattr(loops, "LARGE_GRAPH", 0)
+    monkeypatch.setattr(loops, "quickest", lambda ways: len(ways) - 1)
+    monkeypatch.setattr("dmsg.inference.paper.shares.SharedSlate.__call__", lambda _, feed: feed["x"])
+    assert LoopSampler(graph, 3).way(32) == Way(3)
+
+
+@pytest.mark.parametrize("threads", [2, 3, 4])
+def test_threads_that_share_the_slots_give_the_same_bits_slate_after_slate(network, graph, threads):
+    alone, shared = open_ways(graph, [ALONE, Way(threads, by_slot=True)]).values()
+    for slots, given, prompt in ((32, 0, PROMPT), (20, 12, PROMPT), (32, 2, -PROMPT)):
+        feed = stack([job_of(network, START[0, :slots], given, prompt)])
+        assert np.array_equal(shared(feed), alone(feed))
+
+
+@pytest.mark.parametrize("in_caller", [True, False])
+def test_a_share_that_fails_frees_the_others_and_spoils_no_later_slate(
+    network, graph, monkeypatch, in_caller
+):
+    alone, shared = open_ways(graph, [ALONE, Way(3, by_slot=True)]).values()
+    feed, caller, whole = stack([job_of(network)]), threading.current_thread(), Share.sample
+
+    def failing(share, feed, barrier, latents):
+        if (threading.current_thread() is caller) == in_caller:
+            barrier.wait()
+            raise MemoryError
+        whole(share, feed, barrier, latents)
+
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(Share, "sample", failing)
+        shared(feed)
+    assert np.array_equal(shared(feed), alone(feed))
+
+
+def test_a_graph_that_stayed_in_float_is_not_shared_by_slot(network, tmp_path):
+    onnx.save(as_loop(trace_step(network)), tmp_path / "float.onnx")
+    assert list(open_ways(tmp_path / "float.onnx", [ALONE, Way(2, by_slot=True)])) == [ALONE]

@@ -15,7 +15,7 @@ import dmsg
 from dmsg.errors import ModelError
 from dmsg.inference.model import load_model
 from dmsg.inference.package.manifest import SAMPLER, STEP
-from dmsg.inference.runtime.sampler import LoopSampler
+from dmsg.inference.paper.loop import LoopSampler
 from dmsg.training.train import train
 from dmsg_export.export import export
 from dmsg_export.fast import quantise

@@ -13,11 +13,12 @@ from dmsg.inference.package.golden import GOLDEN_SLOTS, GOLDEN_STEPS, require
 from dmsg.inference.package.manifest import PREPARE, SAMPLER, STEP
 from dmsg.inference.paper.cues import Cues
 from dmsg.inference.paper.freshness import Curve
+from dmsg.inference.paper.loop import LoopSampler
 from dmsg.inference.runtime.binding import DeviceThread
 from dmsg.inference.runtime.cores import usable_cores
 from dmsg.inference.runtime.encoder import EncodedText
 from dmsg.inference.runtime.providers import open_session
-from dmsg.inference.runtime.sampler import BoundSampler, Job, LoopSampler
+from dmsg.inference.runtime.sampler import BoundSampler, Job
 from dmsg.inference.runtime.schedule import Steps, ddim_steps
 from dmsg_catalog.space import Floats
 

@@ -4,7 +4,7 @@ import os
 import platform
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
 
@@ -38,16 +38,20 @@ def processor() -> str:
     return f"{name} ({', '.join(sets)})" if sets else name
 
 
-def best_threads(runs: Mapping[int, Callable[[], object]]) -> int:
-    """The thread count whose run of the same work is quickest, by enough to be worth its cores."""
-    seconds: dict[int, list[float]] = {threads: [] for threads in sorted(runs)}
-    for _ in range(ROUNDS):  # by turns, so that a change in the machine's speed reaches all alike
-        for threads, taken in seconds.items():
+def quickest(ways: Sequence[tuple[int, Callable[[], object]]]) -> int:
+    """Which of these ways to do the same work is quickest, by enough to be worth its cores.
+
+    Each is a thread count and a run, with the fewest threads first.
+    """
+    seconds: list[list[float]] = [[] for _ in ways]
+    for _round in range(ROUNDS):  # by turns, so that a change in the machine's speed reaches all alike
+        for (_, run), taken in zip(ways, seconds, strict=True):
             started = time.perf_counter()
-            runs[threads]()
+            run()
             taken.append(time.perf_counter() - started)
-    best = min(runs)
-    for threads, taken in seconds.items():
-        if median(taken) < WORTH_A_CORE * median(seconds[best]):
-            best = threads
+    best = 0
+    for way, (threads, _) in enumerate(ways):
+        share = WORTH_A_CORE if threads > ways[best][0] else 1
+        if median(seconds[way]) < share * median(seconds[best]):
+            best = way
     return best

@@ -1,4 +1,4 @@
-"""The DDIM loop on ONNX Runtime: int8 in one call on a CPU, or float, step by step, on bound buffers.
+"""The inputs of the paper's DDIM loop, and that loop in float, step by step, on bound buffers.
 
 Shapes: N steps, B slates, S slots, D latent, W width, L layers, T prompt tokens.
 """
@@ -7,25 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from threading import get_ident
 
 import numpy as np
-import onnxruntime as ort
 
-from dmsg.inference.package.manifest import sha256
 from dmsg.inference.runtime.binding import BoundGraph, DeviceThread
-from dmsg.inference.runtime.cores import best_threads, processor
-from dmsg.inference.runtime.kept import kept
-from dmsg.inference.runtime.providers import open_session
 from dmsg.inference.runtime.schedule import Steps
 from dmsg_catalog.space import Floats
 
 PER_STEP = ("shifts", "keep", "move")  # the inputs whose first axis is the step
+BY_SLOT = ("x", "given", "keep", "move")  # those whose last axis but one is the slot
 WINDOW = 50  # steps whose inputs a bound graph holds at once
 BOUND_SLOTS = {"cuda": 160, "cpu": 40}  # slots in a bound batch
-LARGE_GRAPH = 2_000_000  # bytes; in a smaller one, sharing out a layer costs more than it saves
-MOST_THREADS = 4
-TRIAL_SLOTS, TRIAL_STEPS = (5, 32), 5  # the slates on which thread counts are timed
 
 Feed = dict[str, Floats]
 
@@ -62,51 +54,6 @@ def stack(jobs: Sequence[Job]) -> Feed:
         **dict(zip(PER_STEP, (shifts, keep, move), strict=True)),
         **{f"memory{i}": np.array(memory) for i, memory in enumerate(memories)},
     }
-
-
-class LoopSampler:
-    """All steps in one call, with no Python between them. Any number of threads may call it at once.
-
-    A call takes one core. A lone call takes several where this machine was measured to gain by that, with
-    the same result to the bit.
-    """
-
-    def __init__(self, graph: Path, cores: int) -> None:
-        self._threads = dict.fromkeys(TRIAL_SLOTS, 1)
-        counts = sorted({1, min(cores, 2), min(cores, MOST_THREADS)})
-        if len(counts) > 1 and graph.stat().st_size > LARGE_GRAPH:
-            recipe = f"threads 1 {sha256(graph)} {counts} {processor()} {ort.__version__}"
-            chosen = kept(recipe, partial(_measure_threads, graph, counts))
-            self._threads = dict(zip(TRIAL_SLOTS, chosen, strict=True))
-        self._sessions = {count: open_session(graph, threads=count) for count in {1, *self._threads.values()}}
-        self._callers: set[int] = set()
-
-    def threads(self, slots: int) -> int:
-        """Those that a lone call takes, for so many slots in all."""
-        return self._threads[min(TRIAL_SLOTS, key=lambda tried: abs(tried - slots))]
-
-    def __call__(self, jobs: Sequence[Job]) -> Floats:
-        self._callers.add(get_ident())
-        try:
-            threads = self.threads(len(jobs) * len(jobs[0].start)) if len(self._callers) == 1 else 1
-            latents: Floats = self._sessions[threads].run(None, stack(jobs))[0]
-        finally:
-            self._callers.remove(get_ident())
-        return latents
-
-
-def _measure_threads(graph: Path, counts: Sequence[int]) -> bytes:
-    """The best of these thread counts for each of TRIAL_SLOTS, a byte each."""
-    sessions = {count: open_session(graph, threads=count) for count in counts}
-    chosen = []
-    for slots in TRIAL_SLOTS:
-        free = {"steps": TRIAL_STEPS, "batch": 1, "slots": slots}
-        shapes = {
-            each.name: [free.get(axis, axis) for axis in each.shape] for each in sessions[1].get_inputs()
-        }
-        feed = {name: np.ones(shape, np.float32) for name, shape in shapes.items()}
-        chosen.append(best_threads({count: partial(sessions[count].run, None, feed) for count in counts}))
-    return bytes(chosen)
 
 
 class BoundSampler:

@@ -13,8 +13,8 @@ import torch._inductor.config
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from onnxruntime.quantization.shape_inference import quant_pre_process
 
+from dmsg.inference.paper.loop import MOST_THREADS
 from dmsg.inference.runtime.cores import usable_cores
-from dmsg.inference.runtime.sampler import MOST_THREADS
 from dmsg.inference.runtime.schedule import Steps
 from dmsg.training.paper.network import Network
 from dmsg.training.paper.sampling import sample

@@ -11,8 +11,8 @@ import numpy as np
 from dmsg.inference.model import Model, load_model
 from dmsg.inference.package.golden import AGREEMENT, PROMPTS, agreement, require
 from dmsg.inference.paper.denoiser import PaperDenoiser, fixed_tokens
+from dmsg.inference.paper.loop import LoopSampler
 from dmsg.inference.request import DEFAULT_STEPS
-from dmsg.inference.runtime.sampler import LoopSampler
 from loadtest.bench.report import Cell, Ratio, Report, Table
 from loadtest.bench.samplers.floor import measure_floor
 from loadtest.bench.samplers.peers import EAGER, Case, Contender, peers
@@ -62,7 +62,7 @@ def _case_and_ours(model: Model, size: int) -> tuple[Case, Contender]:
     case = Case(start[None], text.vector[None], tokens[None], denoiser.prepare(text, DEFAULT_STEPS).steps)
     return case, Contender(
         OURS,
-        denoiser.sample.threads(size),
+        denoiser.sample.way(size).threads,
         int8=True,
         run=lambda: denoiser.sample([denoiser.prepare(text, DEFAULT_STEPS).job(start, 0)]),
     )
