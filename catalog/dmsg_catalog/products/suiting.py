@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from dmsg_catalog.items.arrow import to_arrow, to_numpy, to_strings
 from dmsg_catalog.items.attributes import Condition
+from dmsg_catalog.items.hashing import ODD, hash_texts, hash_values
 from dmsg_catalog.items.records import Records
-from dmsg_catalog.items.table import owners_of, spread
+from dmsg_catalog.items.table import spread
 from dmsg_catalog.items.texts import as_lines, side_by_side
 from dmsg_catalog.space import Mask, Rows
 
@@ -77,18 +78,29 @@ def labels_of(records: Records) -> _Labels:
 
 
 def _make_labels(records: Records) -> _Labels:
-    owners = owners_of(records.starts)
-    rivals = np.flatnonzero(np.diff(records.starts)[owners] > 1)
-    titles = records.variant_titles.take(to_arrow(rivals)).to_pylist()
-    stems = records.titles.take(to_arrow(owners[rivals])).to_pylist()
-    added = [(title or "").removeprefix(stem) for title, stem in zip(titles, stems, strict=True)]
+    """Only one variant of each label is read as text: a large catalog has millions, and few labels."""
+    sizes = np.diff(records.starts)
+    is_rival = np.repeat(sizes > 1, sizes)
+    titled = np.flatnonzero(is_rival & to_numpy(records.variant_titles.is_valid()))
+    titles = records.variant_titles.take(to_arrow(titled)).to_pylist()
+    stems = records.titles.take(to_arrow(records.starts.searchsorted(titled, "right") - 1)).to_pylist()
+    added = [title.removeprefix(stem) for title, stem in zip(titles, stems, strict=True)]
     options = [records.attributes[name] for name in records.schema.options if name in records.attributes]
-    parts = [as_lines(option.take(to_arrow(rivals))) for option in options]
-    coded = pc.dictionary_encode(side_by_side([to_strings(added), *parts], " "))
+    hashes = np.ones(len(is_rival), np.uint64)
+    hashes[titled] = hash_texts(added)
+    for option in options:
+        hashes *= ODD
+        hashes += hash_values(option)
+    hashes *= is_rival
+    coded = pc.dictionary_encode(to_arrow(hashes))
+    of_variant, samples = to_numpy(coded.indices), np.empty(len(coded.dictionary), np.int64)
+    samples[of_variant] = np.arange(len(of_variant))
+    samples = samples[is_rival[samples]]
+    additions = dict(zip(titled.tolist(), added, strict=True))
+    parts = [as_lines(option.take(to_arrow(samples))) for option in options]
+    labels = side_by_side([to_strings([additions.get(each, "") for each in samples.tolist()]), *parts], " ")
     with_word = defaultdict(list)
-    for code, label in enumerate(coded.dictionary.to_pylist()):
+    for code, label in zip(of_variant[samples].tolist(), labels.to_pylist(), strict=True):
         for word in words_of(label):
             with_word[word].append(code)
-    of_variant = np.full(len(owners), len(coded.dictionary), np.int32)
-    of_variant[rivals] = to_numpy(coded.indices)
-    return _Labels(of_variant, len(coded.dictionary) + 1, {w: np.array(c) for w, c in with_word.items()})
+    return _Labels(of_variant, len(coded.dictionary), {w: np.array(c) for w, c in with_word.items()})
