@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,7 @@ from dmsg_catalog.space import Mask, Rows
 Numbers = NDArray[np.float64]
 EVERY = slice(None)
 Selection = Rows | slice  # some variants, or EVERY one
+FEW_CODES, MANY_ROWS = 4, 8_192  # so many rows are quicker to compare with so few codes than to look up
 DATE_SAMPLE = 50  # distinct values that decide whether a column holds dates
 
 
@@ -35,13 +37,17 @@ class _Terms:
 class Column:
     """Its arrays are made at first use, and last as long as the records."""
 
-    def __init__(self, array: pa.Array, role: str | None) -> None:
+    def __init__(self, array: pa.Array, role: str | None, products: Rows) -> None:
+        """`products` says where each product's variants start."""
+        self._products = products
         self.array, self.role, self.kind = array, role, kind_of(array)
         self.is_text = self.kind in ("string", "list")
         self._members = array.values if self.kind == "list" else array
+        self._found_by = WeakKeyDictionary[frozenset[Value], Mask]()  # for as long as a request lasts
 
     def warm(self) -> None:
         self.groups(np.arange(min(1, len(self.array))))
+        self._shared_codes  # noqa: B018
 
     @cached_property
     def holds_dates(self) -> bool:
@@ -73,15 +79,23 @@ class Column:
             return np.isin(self.numbers[variants], list(condition.values))
         wanted = self._values_found_by(condition.values)
         if self.kind == "string":
-            return wanted.take(self._codes[variants])
+            return _looked_up(wanted, self._codes[variants])
         if isinstance(variants, slice):
             met = np.zeros(len(self.array), np.bool_)
-            met[np.searchsorted(self._starts, np.flatnonzero(wanted[self._codes]), "right") - 1] = True
+            met[
+                np.searchsorted(self._starts, np.flatnonzero(_looked_up(wanted, self._codes)), "right") - 1
+            ] = True
             return met
         positions, members = spread(self._starts, variants)
         met = np.zeros(len(variants), np.bool_)
         met[positions[wanted[self._codes[members]]]] = True
         return met
+
+    def met_by_products(self, condition: Condition, rows: Selection) -> Mask | None:
+        """As `meets`, for whole products. None unless all of a product's variants fare alike."""
+        if condition.values is None or self._shared_codes is None:
+            return None
+        return _looked_up(self._values_found_by(condition.values), self._shared_codes[rows])
 
     def codes(self, variants: Rows) -> Hashes:
         """The hash of each variant's value, or of its list's first member. 0 where it has none."""
@@ -131,11 +145,14 @@ class Column:
 
     def _values_found_by(self, wanted: frozenset[Value]) -> Mask:
         """Over the dictionary, with one more place for no value."""
+        if (known := self._found_by.get(wanted)) is not None:
+            return known
         terms, hashes = self._terms, hash_texts(whole(self.role, str(value)) for value in wanted)
         firsts, ends = (np.searchsorted(terms.sorted_hashes, hashes, side) for side in ("left", "right"))
         found = np.zeros(len(terms.starts), np.bool_)
         for first, end in zip(firsts[firsts < ends].tolist(), ends[firsts < ends].tolist(), strict=True):
             found[terms.sorted_values[first:end]] = True
+        self._found_by[wanted] = found
         return found
 
     @cached_property
@@ -151,6 +168,17 @@ class Column:
         return np.where(to_numpy(pc.is_valid(self._members)), codes, np.int32(len(self._members.dictionary)))
 
     @cached_property
+    def _shared_codes(self) -> NDArray[Any] | None:
+        """Each product's code, if no product's variants differ in it, as they seldom do in brand."""
+        if self.kind != "string" or len(self._products) > len(self.array):
+            return None
+        changes = self._codes[1:] != self._codes[:-1]
+        changes[self._products[1:-1] - 1] = False
+        if changes.any():
+            return None
+        return self._codes[self._products[:-1]].astype(np.min_scalar_type(len(self.array.dictionary)))
+
+    @cached_property
     def _terms(self) -> _Terms:
         terms = [finding_terms(self.role, value) for value in self._members.dictionary.to_pylist()]
         sizes = np.fromiter(map(len, terms), np.int64, len(terms))
@@ -158,3 +186,12 @@ class Column:
         order = np.argsort(hashes)
         values = np.repeat(np.arange(len(terms)), sizes)
         return _Terms(np.concatenate([[0], np.cumsum(sizes)]), hashes, hashes[order], values[order])
+
+
+def _looked_up(wanted: Mask, codes: NDArray[Any]) -> Mask:
+    if len(codes) < MANY_ROWS or len(few := np.flatnonzero(wanted)) > FEW_CODES:
+        return wanted.take(codes)
+    met = np.zeros(len(codes), np.bool_)
+    for code in few.tolist():
+        met |= codes == code
+    return met

@@ -36,6 +36,7 @@ FORMAT = b"2"
 ATTRIBUTE = "@"  # starts an attribute's column name, so that it cannot clash with ours
 MAP_ABOVE = 4 << 20  # bytes; a smaller file is read whole
 REMEMBERED = 4_096  # variants whose attributes are kept ready for replies
+SPARSE = 16  # where no more than one in so many is left, those are listed and the rest passed over
 NO_VARIANT = -1  # where an id names a whole product
 
 
@@ -61,7 +62,9 @@ class Records:
         self.attributes: dict[str, pa.Array] = {  # by variant
             name.removeprefix(ATTRIBUTE): column for name, column in columns.items() if name[0] == ATTRIBUTE
         }
-        self.columns = {name: Column(array, schema.role_of(name)) for name, array in self.attributes.items()}
+        self.columns = {
+            name: Column(array, schema.role_of(name), self.starts) for name, array in self.attributes.items()
+        }
         self._json = lru_cache(REMEMBERED)(partial(_attributes_json, self.attributes))
 
     def __len__(self) -> int:
@@ -96,14 +99,36 @@ class Records:
         """Which products have such a variant."""
         if not self.has_variants:
             return self.offered(conditions, rows)
-        if isinstance(rows, slice):
-            return np.logical_or.reduceat(self.offered(conditions), self.starts[:-1])
-        positions, variants = spread(self.starts, rows)
-        return np.bincount(positions[self.offered(conditions, variants)], minlength=len(rows)) > 0
+        met, by_variant = self.for_sale[rows].copy(), set()
+        for condition in conditions:
+            column = self.columns.get(condition.name)
+            if column is None or (alike := column.met_by_products(condition, rows)) is None:
+                by_variant.add(condition)
+            else:
+                met &= alike ^ condition.negated
+        if not by_variant:
+            return met
+        if isinstance(rows, slice) and np.count_nonzero(met) * SPARSE > len(met):
+            return met & self._having(self.offered(frozenset(by_variant)))
+        left = np.flatnonzero(met)
+        positions, variants = spread(self.starts, left if isinstance(rows, slice) else rows[left])
+        met[left] = False
+        met[left[positions[self.offered(frozenset(by_variant), variants)]]] = True
+        return met
 
     @cached_property
     def for_sale(self) -> Mask:
-        return self.offering(frozenset())
+        return self._having(self.available) if self.has_variants else self.available
+
+    def _having(self, variants: Mask) -> Mask:
+        """Which products have any of these variants."""
+        if np.count_nonzero(variants) * SPARSE <= len(variants):
+            products = np.zeros(len(self), np.bool_)
+            products[self.starts.searchsorted(np.flatnonzero(variants), "right") - 1] = True
+            return products
+        counts = np.zeros(len(variants) + 1, np.int32)
+        np.cumsum(variants, out=counts[1:])
+        return np.diff(counts.take(self.starts)) > 0
 
     def content_hashes(self) -> Hashes:
         """For each product, a hash of all that is stored about it."""

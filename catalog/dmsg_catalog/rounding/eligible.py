@@ -46,14 +46,16 @@ class Eligible:
         catalog = self.catalog
         if catalog.row_count <= EXACT_LIMIT:
             return self.mask[rows]
-        passed = np.ones(len(rows), np.bool_) if catalog.for_sale is None else catalog.for_sale[rows]
-        if self.conditions:
-            passed &= catalog.passes(rows.astype(np.int64, copy=False), self.conditions)
-        for lists, unless in self.barred:
-            passed &= ~_held(lists, rows) | _held(unless, rows)
-        if self.texts:
-            passed &= self._has_other_text(rows)
-        return passed if self.among is None else passed & _held([self.among], rows)
+        rows = rows.astype(np.int64, copy=False)
+        if not self.conditions:
+            passed = np.ones(len(rows), np.bool_) if catalog.for_sale is None else catalog.for_sale.take(rows)
+        else:
+            passed = catalog.passes(rows, self.conditions)
+            if catalog.alive is not None:
+                passed &= catalog.alive.take(rows)
+        if self.barred or self.texts or self.among is not None:
+            passed[passed] = self._not_barred(rows[passed])
+        return passed
 
     @cached_property
     def mask(self) -> Mask:
@@ -70,6 +72,12 @@ class Eligible:
         if self.texts:
             mask = mask & self._has_other_text(np.arange(len(mask)))
         return mask if self.among is None else mask & self._marked([self.among], True)
+
+    def _not_barred(self, rows: AnyRows) -> Mask:
+        passed = np.ones(len(rows), np.bool_) if self.among is None else _held([self.among], rows)
+        for lists, unless in self.barred:
+            passed &= ~_held(lists, rows) | _held(unless, rows)
+        return passed & self._has_other_text(rows) if self.texts else passed
 
     def _has_other_text(self, rows: AnyRows) -> Mask:
         hashes = self.catalog.text_hashes(rows.astype(np.int64, copy=False))
