@@ -86,6 +86,7 @@ class Catalog:
     def warm(self) -> None:
         """Make the lookups that the first requests would otherwise wait for."""
         names = [name for role, name in self.roles.items() if role not in RARELY_FILTERED]
+        self.segments[0].warm()
         for records in (segment.records for segment in self.segments):
             for name in records.columns.keys() & {*names, *self.schema.options}:
                 records.columns[name].warm()

@@ -1,12 +1,14 @@
 """The items of a catalog that score highest against some queries."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.index.exact import ExactIndex, highest
 from dmsg_catalog.rounding.eligible import Eligible
 from dmsg_catalog.segment import Segment
-from dmsg_catalog.space import Floats, Mask, Rows
+from dmsg_catalog.space import AnyRows, Floats, Mask, Rows
 
 
 def nearest(
@@ -40,11 +42,17 @@ def _best(
         return index.best(queries, count, None if eligible is None else eligible[start:stop])
     if isinstance(index, ExactIndex):
         return index.best(queries, count, eligible[np.arange(start, stop)] if start else eligible.mask[:stop])
-    among = eligible.among
-    if among is not None:
-        among = among[(among >= start) & (among < stop)].astype(np.int64) - start
-    rows = index.passing(queries, count, lambda rows: eligible[rows + start], among)
-    return index.best(queries, count, eligible.mask[start:stop]) if rows is None else rows
+    anywhere = eligible if eligible.among is None else replace(eligible, among=None)
+
+    def passes(rows: AnyRows) -> Mask:
+        return anywhere[rows + start if start else rows]
+
+    if (among := eligible.among) is not None:
+        first, end = among.searchsorted(np.array([start, stop], among.dtype))
+        return index.among(queries, count, among[first:end] - start, passes)
+    if (rows := index.passing(queries, count, passes)) is not None:
+        return rows
+    return index.among(queries, count, np.flatnonzero(eligible.mask[start:stop]))
 
 
 def distinct(rows: Rows) -> Rows:

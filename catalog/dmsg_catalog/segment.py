@@ -1,7 +1,7 @@
 """Items with their keys and index. A catalog is one segment, and a second once it has been edited."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -45,6 +45,14 @@ class Segment:
 
     def __len__(self) -> int:
         return len(self.records)
+
+    def rough(self) -> "Segment":
+        """A copy whose search is quicker, and finds good items in place of the very best."""
+        return replace(self, index=self.index if isinstance(self.index, ExactIndex) else self.index.rough())
+
+    def warm(self) -> None:
+        if not isinstance(self.index, ExactIndex):
+            self.index.row_codes.warm()
 
 
 def make_listing(records: Records) -> Listing:

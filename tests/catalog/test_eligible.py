@@ -53,7 +53,10 @@ def test_testing_rows_gives_what_the_mask_holds(catalog, low, barred, spared, am
         (lambda all: all.only(every(20)), False),
         (lambda all: all.only(every(500)).meeting(from_price(COUNT / 2)), False),
         (lambda all: all.only(every(20)).meeting(from_price(COUNT * 0.97)), False),
+        (lambda all: all.only(every(2)).meeting(from_price(COUNT * 0.5)), False),
+        (lambda all: all.only(every(2)).meeting(from_price(COUNT * 0.98)), False),
         (lambda all: all.meeting(from_price(COUNT - 50)), True),
+        (lambda all: all.meeting(from_price(COUNT * 0.97)), True),
     ],
 )
 def test_a_search_finds_the_best_eligible_rows_and_seldom_makes_a_mask(catalog, narrow, needs_mask):

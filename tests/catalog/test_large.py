@@ -143,6 +143,25 @@ def test_a_mask_holds_and_a_narrow_one_still_fills_the_count(catalog, count, eli
     assert np.array_equal(keys, catalog.keys(rows))
 
 
+def test_listed_rows_score_as_they_do_in_a_scan(built):
+    """Their codes are unpacked from FAISS's own layout, which a new release of it might change."""
+    index, rows = built.open(SPACE).segments[0].index, np.arange(COUNT)
+    query = queries(3)[1:]
+    cells, offsets = index.cells.best(query, len(index.cells.means))
+    scanned, their_rows = index._scan(query, COUNT, cells, offsets)
+    of_rows = offsets[0, np.argsort(cells[0])][index.cells.of_rows]
+    listed, its_rows = index.row_codes.best(query[0] @ index.axes, rows, of_rows, COUNT)
+    assert np.allclose(listed[np.argsort(its_rows)], scanned[0, np.argsort(their_rows[0])], atol=0.02)
+
+
+def test_a_query_that_leans_on_popularity_finds_the_popular_among_few_rows(built):
+    catalog, mask = built.open(SPACE), np.arange(COUNT) % 20 == 0
+    asked = SPACE.layout.query(text=0.01, popularity=50)
+    scores = np.where(mask, catalog.keys(np.arange(COUNT)) @ asked, -np.inf)
+    rows, _ = nearest(catalog, asked[None], 100, mask)
+    assert np.isin(np.argsort(-scores)[:10], rows).all() and mask[rows].all()
+
+
 def test_a_query_of_zeros_fills_the_count(catalog):
     assert len(nearest(catalog, np.zeros((1, KEY), np.float32), 9, None)[0]) >= 9
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from dmsg_catalog.index.approximate import ApproximateIndex, Cells, Popular
 from dmsg_catalog.index.keys import Keys
+from dmsg_catalog.index.listed import RowCodes
 from dmsg_catalog.items.records import CHUNK
 from dmsg_catalog.space import Floats, KeyLayout, Progress, Rows, unit
 
@@ -67,7 +68,9 @@ def build_index(keys: Keys, latent_dim: int, progress: Progress) -> ApproximateI
     codes.orig_invlists = None  # it would dangle once `plain` is freed
     codes.referenced_objects = [quantizer]
     popular = Popular(_most_popular(popularity), keys, latent_dim)
-    index = ApproximateIndex(codes, axes, Cells(means, cells, latent_dim), popular, PROBES[0], recall=0.0)
+    index = ApproximateIndex(
+        codes, RowCodes(codes), axes, Cells(means, cells, latent_dim), popular, PROBES[0], recall=0.0
+    )
     return _tuned(index, keys, trials, top)
 
 

@@ -9,11 +9,12 @@ from typing import Any
 import faiss
 
 from dmsg_catalog.index.keys import Keys
+from dmsg_catalog.index.passing import Test, first_passing
 from dmsg_catalog.items.records import CHUNK
-from dmsg_catalog.space import Floats, Mask, Rows, unit
+from dmsg_catalog.space import Floats, Rows, unit
 
 MAX_PROBES = MOST_FOUND = 2_048  # FAISS's caps on a GPU
-OVERFETCH = 4  # a GPU index ignores id selectors, so it finds so many times the rows, and a mask sifts them
+OVERFETCH = 4  # a GPU index ignores id selectors, so it finds so many times the rows, and a test sifts them
 SCRATCH_BYTES = 256 << 20
 log = logging.getLogger("dmsg.catalog")
 # Two threads in one StandardGpuResources abort the process, even if one only clones or frees.
@@ -32,9 +33,9 @@ class GpuIndex:
         with _lock:
             self._held[0].add(keys)
 
-    def search(self, queries: Floats, count: int, mask: Mask | None) -> Rows | None:
-        """`count` rows for each query, or None if too few pass the mask or the card has no memory left."""
-        asked = min(count if mask is None else OVERFETCH * count, MOST_FOUND)
+    def search(self, queries: Floats, count: int, passes: Test) -> Rows | None:
+        """`count` rows for each query, or None if too few pass or the card has no memory left."""
+        asked = min(OVERFETCH * count, MOST_FOUND)
         try:
             with _lock:
                 found: Rows = self._held[0].search(queries, asked)[1]
@@ -43,10 +44,8 @@ class GpuIndex:
                 log.warning("searches that fail on the GPU are done on the CPU: %s", error)
             self._failed = True
             return None
-        passed = found >= 0 if mask is None else (found >= 0) & mask[found]
-        if passed.sum(axis=1).min() < count:
-            return None
-        return found[passed & (passed.cumsum(axis=1) <= count)]
+        kept = first_passing(found, count, passes)
+        return None if kept is None else found[kept]
 
 
 def copy_to_gpu(means: Floats, probes: int, keys: Keys) -> GpuIndex | None:
