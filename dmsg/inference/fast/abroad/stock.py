@@ -34,7 +34,8 @@ TRADE_SAMPLE = 512  # items
 LEAST_TRADE = 0.4  # a shorter mean of their latents is a general store's, and is not stretched
 IN_TRADE = 0.4  # the cosine to that mean at which a kind is wholly in the trade
 TRADE_COSINE, NAMED_COSINE = 0.1, 0.15  # what these two signs add to a cosine, in telling an item's kind
-MOST_WARMED, ITEMS_PER_WARMED = 1_000, 8
+WARMED, ITEMS_PER_WARMED = 1_000, 8  # kinds; a small catalog stocks fewer
+ITEMS_PER_FURTHER = 1_000  # a large one stocks more, and each costs more to search for
 KINDS_TRIED, KIND_SHARPNESS, REMEMBERED = 12, 15, 4_096
 
 
@@ -54,6 +55,7 @@ EMPTY = Shelf(NO_ROWS, np.empty(0, np.float32), frozenset())
 class _Found:
     """About one segment, so that what is known of the built items outlasts every edit."""
 
+    part: Catalog  # of that segment alone
     shelves: dict[int, Shelf] = field(default_factory=dict)
     sorted: dict[int, tuple[Floats, Floats]] = field(default_factory=dict)  # by row
     best_cosines: dict[int, float] = field(default_factory=dict)  # by row: shelves share many items
@@ -64,6 +66,12 @@ class _Found:
 
 
 _found: WeakKeyDictionary[Segment, WeakKeyDictionary[Kinds, _Found]] = WeakKeyDictionary()
+
+
+def _found_in(segment: Segment, kinds: Kinds) -> _Found:
+    by_kinds = _found.setdefault(segment, WeakKeyDictionary())
+    # A shelf needs some sure items of its kind, and a large catalog has many. And the copy lets the key die.
+    return by_kinds.get(kinds) or by_kinds.setdefault(kinds, _Found(Catalog("", [segment.rough()])))
 
 
 def audience_of(lexicon: Lexicon, rows: Rows) -> Audience | None:
@@ -80,10 +88,7 @@ class Stock:
 
     def __init__(self, model: Model, kinds: Kinds, catalog: Catalog) -> None:
         self.kinds, self._model, self._catalog, self._layout = kinds, model, catalog, model.space.layout
-        self._found = [
-            _found.setdefault(part, WeakKeyDictionary()).setdefault(kinds, _Found())
-            for part in catalog.segments
-        ]
+        self._found = [_found_in(segment, kinds) for segment in catalog.segments]
 
     @cached_property
     def in_trade(self) -> Floats:
@@ -96,11 +101,9 @@ class Stock:
         return found.in_trade
 
     def shelf(self, kind: int) -> Shelf:
-        for found, segment in zip(self._found, self._catalog.segments, strict=True):
+        for found in self._found:
             if kind not in found.shelves:
-                found.shelves[kind] = self._search(
-                    Catalog(self._catalog.version, [segment]), kind, found.best_cosines
-                )
+                found.shelves[kind] = self._search(found.part, kind, found.best_cosines)
         built, edited = self._found[0].shelves[kind], self._found[-1].shelves[kind]
         if edited is built or edited is EMPTY:
             return built
@@ -119,7 +122,10 @@ class Stock:
                 return
             latents = _sample(self._catalog.segments[0])[:, self._layout.latent]
             likeliest = np.argsort(-(latents @ self.kinds.latents.T).max(0) - self.in_trade, kind="stable")
-            for kind in likeliest[: min(MOST_WARMED, len(self._catalog) // ITEMS_PER_WARMED)].tolist():
+            items = len(self._catalog)
+            for kind in likeliest[
+                : min(items // ITEMS_PER_WARMED, WARMED + items // ITEMS_PER_FURTHER)
+            ].tolist():
                 if kind not in found.shelves:
                     self.shelf(kind)
             found.warmed = True
@@ -164,25 +170,28 @@ class Stock:
         request = SlateRequest(prompt=self.kinds.names[kind][:MAX_PROMPT], size=SHELF, literal=True)
         found = make_draft(self._model, part, request).shortlist
         places = np.flatnonzero(found.suitable & found.focused)
-        named = found.rows[places[np.argsort(-found.relevance[places], kind="stable")]]
-        rows = np.append(named[:SHELF], near[(near[:, None] != named[:SHELF]).all(1)])
-        keys = part.keys(rows)
+        places = places[np.argsort(-found.relevance[places], kind="stable")]
+        named, shelved = found.rows[places], places[:SHELF]
+        others = (near[:, None] != found.rows[shelved]).all(1)
+        rows, keys = (
+            np.append(found.rows[shelved], near[others]),
+            np.vstack([found.keys[shelved], keys[others]]),
+        )
         vectors, agreement = keys[:, text], keys[:, self._layout.latent] @ self.kinds.latents[kind]
-        own = (vectors @ texts.T).max(1)
-        new = [at for at, row in enumerate(rows.tolist()) if row not in best_cosines]
+        own, unnamed = (vectors @ texts.T).max(1), (rows[:, None] != named).all(1)
+        most = np.where(unnamed, UNNAMED_MOST_DOUBT, _most_doubts(part, self.kinds.names[kind], rows))
+        doubts = OTHER_COMPANY_DOUBT * np.maximum(SAME_COMPANY - agreement, 0)
+        # Finding an item's nearest kind is slow, so that is left out for those that fail without it.
+        tried = np.flatnonzero((doubts <= most) & (~unnamed | (own >= UNNAMED_LEAST_COSINE)))
+        new = [at for at in tried.tolist() if rows[at] not in best_cosines]
         best_cosines.update(
             zip(rows[new].tolist(), self.kinds.best_cosines(vectors[new]).tolist(), strict=True)
         )
-        best = np.array([best_cosines[row] for row in rows.tolist()], np.float32)
-        doubts = (best - own).round(4)  # so that the sums' last bits decide no ties
-        unnamed = (rows[:, None] != named).all(1)
-        doubts += OTHER_COMPANY_DOUBT * np.maximum(SAME_COMPANY - agreement, 0)
-        sure = doubts <= np.where(
-            unnamed, UNNAMED_MOST_DOUBT, _most_doubts(part, self.kinds.names[kind], rows)
-        )
-        sure &= ~unnamed | (own >= UNNAMED_LEAST_COSINE)
+        best = np.array([best_cosines[row] for row in rows[tried].tolist()], np.float32)
+        doubts[tried] += (best - own[tried]).round(4)  # so that the sums' last bits decide no ties
+        sure = tried[doubts[tried] <= most[tried]]
         doubts[unnamed] += UNNAMED_DOUBT
-        order = np.flatnonzero(sure)[np.argsort(doubts[sure], kind="stable")]
+        order = sure[np.argsort(doubts[sure], kind="stable")]
         return Shelf(rows[order], doubts[order], frozenset(named.tolist()))
 
 
