@@ -19,8 +19,7 @@ from dmsg.inference.runtime.sampler import Job, stack  # noqa: E402
 from dmsg.inference.runtime.schedule import cosine_signal, ddim_steps  # noqa: E402
 from dmsg.training.paper.network import CONTEXT_TOKENS, Architecture, Network  # noqa: E402
 from dmsg.training.paper.sampling import sample  # noqa: E402
-from dmsg_export.paper import quantise  # noqa: E402
-from dmsg_export.paper.graphs import trace_step  # noqa: E402
+from dmsg_export.paper.graphs import int8_loop, trace_step  # noqa: E402
 from dmsg_export.paper.group_norm import centred  # noqa: E402
 from dmsg_export.paper.loops import as_loop  # noqa: E402
 
@@ -55,7 +54,7 @@ def network():
 @pytest.fixture(scope="module")
 def graph(network, tmp_path_factory):
     path = tmp_path_factory.mktemp("int8") / "sampler.onnx"
-    onnx.save(as_loop(trace_step(quantise.quantised(network, in_torch))), path)
+    onnx.save(int8_loop(network, in_torch), path)
     return path
 
 
@@ -114,6 +113,19 @@ def test_threads_that_share_the_slots_give_the_same_bits_slate_after_slate(netwo
     for slots, given, prompt in ((32, 0, PROMPT), (20, 12, PROMPT), (32, 2, -PROMPT)):
         feed = stack([job_of(network, START[0, :slots], given, prompt)])
         assert np.array_equal(shared(feed), alone(feed))
+
+
+def test_a_package_with_the_earlier_attention_operator_is_shared_too(network, graph, tmp_path):
+    model = onnx.load(graph)
+    for node in model.graph.node[-1].attribute[0].g.node:
+        if node.op_type == "Attention":
+            earlier = {"domain": "com.microsoft", "num_heads": network.shape.heads}
+            node.CopyFrom(onnx.helper.make_node("MultiHeadAttention", node.input, node.output, **earlier))
+    onnx.save(model, tmp_path / "earlier.onnx")
+    alone, shared = open_ways(tmp_path / "earlier.onnx", [ALONE, Way(2, by_slot=True)]).values()
+    feed = stack([job_of(network)])
+    assert np.array_equal(shared(feed), alone(feed))
+    assert np.std(alone(feed) - in_torch(network)) < 0.05
 
 
 @pytest.mark.parametrize("in_caller", [True, False])

@@ -10,7 +10,8 @@ from onnx import NodeProto, TensorProto, helper
 
 from dmsg.inference.runtime.providers import open_session
 
-ATTENTION = "MultiHeadAttention"  # reads queries, keys and values; a graph that stayed in float has none
+# Each reads queries, keys and values. Earlier packages use the second, and a float graph neither.
+ATTENTION = ("Attention", "MultiHeadAttention")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def cut(graph: Path) -> Pieces | None:
     varying = {name for node in body.node for name in node.output}
     step: list[list[NodeProto]] = [[]]
     for node in body.node:
-        if node.op_type == ATTENTION and node.input[1] in varying:
+        if node.op_type in ATTENTION and node.input[1] in varying:
             step.append([])
         step[-1].append(node)
     if len(step) < 3:

@@ -1,5 +1,6 @@
 """The paper's network as the three graphs of a package."""
 
+from collections.abc import Callable
 from functools import partial
 
 import onnx
@@ -15,7 +16,7 @@ from dmsg_export.graphs import Graphs
 from dmsg_export.paper.group_norm import centred
 from dmsg_export.paper.loops import as_counted_step, as_loop
 from dmsg_export.paper.parity import Reference, check_parity
-from dmsg_export.paper.quantise import quantised
+from dmsg_export.paper.quantise import ATTENTION_OPSET, quantised
 from dmsg_export.tracing import trace
 
 
@@ -25,12 +26,20 @@ def paper_graphs(checkpoint: PaperCheckpoint, encoder: SentenceEncoder) -> Graph
     return Graphs(
         prepare=lambda _: trace_prepare(network, checkpoint.prior),
         step=as_counted_step(trace_step(network)),
-        loop=lambda int8: as_loop(trace_step(quantised(network, reference.calibrate) if int8 else network)),
+        loop=lambda int8: int8_loop(network, reference.calibrate) if int8 else as_loop(trace_step(network)),
         arrays={"signal": cosine_signal()},
         golden=reference.golden(),
         check_parity=partial(check_parity, reference=reference),
         context_tokens=0 if network.context is None else CONTEXT_TOKENS,
     )
+
+
+def int8_loop(network: Network, calibrate: Callable[[Network], object]) -> onnx.ModelProto:
+    step = trace_step(quantised(network, calibrate))
+    for opset in step.opset_import:
+        if not opset.domain:
+            opset.version = ATTENTION_OPSET
+    return as_loop(step)
 
 
 class Prepare(nn.Module):

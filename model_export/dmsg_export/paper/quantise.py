@@ -18,6 +18,7 @@ from dmsg_export.paper.group_norm import CentredGroupNorm, move_affine
 WEIGHT_LIMITS = (63, 127)  # the largest code in seven bits, and in eight
 INPUT_LIMIT = 255
 HEADROOM = 1.1  # over the range seen in calibration
+ATTENTION_OPSET = 23  # the first with Attention; the other operators mean there what they do in ours
 TRIAL_SIDE = 128  # of the trial sum's matrices; the exporter would multiply smaller ones itself
 
 Range = tuple[float, float]
@@ -75,7 +76,10 @@ class EightBitsFit(nn.Module):
 
 class FusedAttend(Attend):
     def forward(self, query: Tensor, key: Tensor, value: Tensor, real: Tensor | None = None) -> Tensor:
-        return emit("com.microsoft::MultiHeadAttention", [query, key, value], query, num_heads=self.heads)
+        """On so few slots, this is quicker than ONNX Runtime's own MultiHeadAttention."""
+        return emit(
+            "::Attention", [query, key, value], query, q_num_heads=self.heads, kv_num_heads=self.heads
+        )
 
 
 def quantised(network: Network, calibrate: Callable[[Network], object]) -> Network:
