@@ -2,12 +2,11 @@
 
 import secrets
 from dataclasses import dataclass, replace
-from time import perf_counter
 
 import numpy as np
 
 from dmsg.inference.model import Model
-from dmsg.inference.prompt.reading import read_prompt
+from dmsg.inference.prompt.reading import Reading, read_prompt
 from dmsg.inference.request import DEFAULT_FRESHNESS, SlateRequest, Understood
 from dmsg.inference.runtime.encoder import EncodedText
 from dmsg.inference.search.limits import apply_limits
@@ -24,6 +23,17 @@ SEED_BITS = 32  # few enough for JavaScript to send a seed back exactly
 
 
 @dataclass(frozen=True)
+class Brief:
+    """A request that is checked and read, and waits to be encoded."""
+
+    request: SlateRequest
+    controls: Controls
+    lexicon: Lexicon
+    reading: Reading
+    fields: tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
 class Draft:
     """A request that is checked, read, encoded and shortlisted, and waits to be sampled."""
 
@@ -36,7 +46,6 @@ class Draft:
     shortlist: Shortlist
     understood: list[Understood]
     fields: tuple[str, ...] | None
-    seconds: float
 
     @property
     def freshness(self) -> float:
@@ -56,8 +65,7 @@ class Candidates:
     spread: Spread | None = None
 
 
-def make_draft(model: Model, catalog: Catalog, request: SlateRequest) -> Draft:
-    started = perf_counter()
+def read_request(model: Model, catalog: Catalog, request: SlateRequest) -> Brief:
     fields = field_names(catalog, request.fields)
     controls = resolve(
         catalog,
@@ -71,11 +79,19 @@ def make_draft(model: Model, catalog: Catalog, request: SlateRequest) -> Draft:
     )
     lexicon = Lexicon(catalog)
     reading = read_prompt(request.prompt, lexicon, literal=request.literal)
-    text = reading.subject.text
-    only_small_talk = not text and not reading.limits
-    encoded = model.encode(request.prompt if only_small_talk else text)
     codes = [name.text for name in reading.names if name.role == "code"]
-    limited = apply_limits(model, lexicon, reading.limits, replace(controls, words=text, ids=codes))
+    return Brief(request, replace(controls, words=reading.subject.text, ids=codes), lexicon, reading, fields)
+
+
+def encode_brief(model: Model, brief: Brief) -> EncodedText:
+    subject = brief.reading.subject
+    only_small_talk = not subject.text and not brief.reading.limits
+    return model.encode(brief.request.prompt if only_small_talk else subject.text)
+
+
+def shortlisted(model: Model, encoded: EncodedText, brief: Brief) -> Draft:
+    request, lexicon, reading = brief.request, brief.lexicon, brief.reading
+    limited = apply_limits(model, lexicon, reading.limits, brief.controls)
     query = make_query(model, lexicon, reading, limited, encoded.vector)
     controls = limited.controls
     shortlist = make_shortlist(
@@ -85,8 +101,13 @@ def make_draft(model: Model, catalog: Catalog, request: SlateRequest) -> Draft:
     understood = [*reading.corrections, *limited.understood]
     rng = np.random.default_rng(seed)
     return Draft(
-        request, seed, rng, controls, text, encoded, shortlist, understood, fields, perf_counter() - started
+        request, seed, rng, controls, reading.subject.text, encoded, shortlist, understood, brief.fields
     )
+
+
+def make_draft(model: Model, catalog: Catalog, request: SlateRequest) -> Draft:
+    brief = read_request(model, catalog, request)
+    return shortlisted(model, encode_brief(model, brief), brief)
 
 
 def slate_size(model: Model, request: SlateRequest) -> int:

@@ -4,12 +4,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from time import perf_counter
 
 import numpy as np
 
-from dmsg.inference.draft import Candidates, Draft, make_draft, slate_size
+from dmsg.inference.batch import Batch
+from dmsg.inference.draft import Candidates, Draft, encode_brief, read_request, shortlisted, slate_size
 from dmsg.inference.model import Model
 from dmsg.inference.paper.freshness import slot_count
 from dmsg.inference.request import Order, ShortBecause, Slate, SlateItem, SlateRequest
@@ -30,27 +32,18 @@ def generate(
 
     With `search_only` the shortlist's best items are the slate, and the model lends only its text encoder.
     """
-    results: dict[int, Slate | Exception] = {}
-    drafts: dict[int, Draft] = {}
-    for i, request in enumerate(requests):
-        try:
-            drafts[i] = make_draft(model, catalog, request)
-        except Exception as error:
-            results[i] = error
-    started = perf_counter()
-    waiting = list(drafts.values())
-    scored = (
-        [by_relevance(model, draft) for draft in waiting]
-        if search_only
-        else score_slots(model, catalog, waiting)
-    )
-    seconds = perf_counter() - started
-    for (i, draft), candidates in zip(drafts.items(), scored, strict=True):
-        try:
-            results[i] = round_and_order(model, catalog, draft, candidates, seconds)
-        except Exception as error:
-            results[i] = error
-    return [results[i] for i in range(len(requests))]
+    batch, started = Batch(), perf_counter()
+    briefs = batch.each(partial(read_request, model, catalog), dict(enumerate(requests)))
+    encoded = batch.each(partial(encode_brief, model), briefs)
+    drafts = batch.each(partial(shortlisted, model), encoded, briefs)
+    shortlisted_at = perf_counter()
+    if search_only:
+        scored = batch.each(partial(by_relevance, model), drafts)
+    else:
+        scored = score_slots(model, catalog, batch, drafts)
+    timings = {"encode": shortlisted_at - started, "sample": perf_counter() - shortlisted_at}
+    slates = batch.each(partial(round_and_order, model, catalog, timings), scored, drafts)
+    return [slates[i] if i in slates else batch.errors[i] for i in range(len(requests))]
 
 
 def generate_one(
@@ -65,10 +58,11 @@ def generate_all(
     """Slates in order, for any number of requests: in batches, and on every sampler."""
     waiting = iter(requests)
     running: deque[Future[list[Slate | Exception]]] = deque()
+    work_on = partial(generate, model, catalog, search_only=search_only)
     with ThreadPoolExecutor(model.samplers, "dmsg-bulk") as threads:
         while (batch := list(islice(waiting, model.max_batch))) or running:
             if batch:
-                running.append(threads.submit(generate, model, catalog, batch, search_only=search_only))
+                running.append(threads.submit(work_on, batch))
             if not batch or len(running) > 2 * model.samplers:
                 yield from map(_raised, running.popleft().result())
 
@@ -89,7 +83,7 @@ def by_relevance(model: Model, draft: Draft) -> Candidates:
 
 
 def round_and_order(
-    model: Model, catalog: Catalog, draft: Draft, candidates: Candidates, sample_seconds: float
+    model: Model, catalog: Catalog, timings: dict[str, float], candidates: Candidates, draft: Draft
 ) -> Slate:
     started = perf_counter()
     request, controls = draft.request, draft.controls
@@ -106,7 +100,7 @@ def round_and_order(
     ]
     items = [items[at] for at in ordered(scores, request.order, draft.rng).tolist()]
     short_because = None if len(items) == controls.size else _short_because(draft, candidates, rounded)
-    timings = {"encode": draft.seconds, "sample": sample_seconds, "round": perf_counter() - started}
+    timings = {**timings, "round": perf_counter() - started}
     truncated = draft.encoded.truncated
     return Slate(
         items, draft.seed, model.version, catalog.version, truncated, draft.understood, short_because, timings

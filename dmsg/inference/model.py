@@ -38,7 +38,7 @@ class Model:
         self, package: Path, manifest: Manifest, files: EncoderFiles, target: Target, precision: Precision
     ) -> None:
         self.manifest, self.version, self.length = manifest, manifest.version, manifest.length
-        self.provider, self.precision = target.provider, precision
+        self.package, self.provider, self.precision = package, target.provider, precision
         self.samplers = usable_cores() if target == CPU else GPU_SAMPLERS
         self.max_batch = CPU_BATCH if target == CPU else GPU_BATCH
         thread = DeviceThread(target) if precision == "float" else None
@@ -63,6 +63,11 @@ class Model:
             if isinstance(manifest.settings, Tuning)
             else PaperDenoiser(package, manifest.settings, manifest.context_tokens, arrays, thread)
         )
+
+    @property
+    def bound_by_python(self) -> bool:
+        """Whether so much of a request holds the GIL that more cores need more processes."""
+        return self.precision == "int8" and isinstance(self.denoiser, FastDenoiser)
 
     def _encode(self, prompt: str) -> EncodedText:
         """Token states are large, so they are kept only for a network that reads them."""

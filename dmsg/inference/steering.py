@@ -1,7 +1,8 @@
 """From drafts to scored candidates, by whichever network the model holds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
+from dmsg.inference.batch import Batch
 from dmsg.inference.draft import Candidates, Draft
 from dmsg.inference.fast import steering as fast
 from dmsg.inference.fast.denoiser import FastDenoiser
@@ -10,10 +11,13 @@ from dmsg.inference.paper import steering as paper
 from dmsg_catalog.catalog import Catalog
 
 
-def score_slots(model: Model, catalog: Catalog, drafts: Sequence[Draft]) -> list[Candidates]:
+def score_slots(
+    model: Model, catalog: Catalog, batch: Batch, drafts: Mapping[int, Draft]
+) -> dict[int, Candidates]:
     if isinstance(model.denoiser, FastDenoiser):
-        return fast.score_slots(model, model.denoiser, catalog, drafts)
-    return paper.score_slots(model, model.denoiser, catalog, drafts)
+        return fast.score_slots(model, model.denoiser, catalog, batch, drafts)
+    scored = paper.score_slots(model, model.denoiser, catalog, list(drafts.values()))
+    return dict(zip(drafts, scored, strict=True))
 
 
 def warm_steering(model: Model, catalog: Catalog) -> None:

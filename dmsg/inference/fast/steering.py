@@ -4,13 +4,14 @@ At home, in the catalog that it was trained on, a model leads on any prompt that
 knows only what kinds of thing go together, so it leads on kits and complements, and the search on all else.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from dmsg.inference.batch import Batch
 from dmsg.inference.draft import Candidates, Draft
 from dmsg.inference.fast.abroad.kits import propose_abroad
 from dmsg.inference.fast.abroad.stock import Stock
@@ -43,18 +44,15 @@ class Plan:
 
 
 def score_slots(
-    model: Model, denoiser: FastDenoiser, catalog: Catalog, drafts: Sequence[Draft]
-) -> list[Candidates]:
-    found, waiting, jobs = [], [], []
-    for draft in drafts:
-        candidates, sampled, job = _set_out(model.space.layout, draft, _plan(model, denoiser, catalog, draft))
-        found.append(candidates)
-        if job is not None:
-            waiting.append((candidates.scores, sampled))
-            jobs.append(job)
-    for (scores, sampled), result in zip(waiting, denoiser.sample(jobs), strict=True):
-        scores[: len(result), sampled] = result
-    return found
+    model: Model, denoiser: FastDenoiser, catalog: Catalog, batch: Batch, drafts: Mapping[int, Draft]
+) -> dict[int, Candidates]:
+    plans = batch.each(partial(_plan, model, denoiser, catalog), drafts)
+    set_out = batch.each(partial(_set_out, model.space.layout), plans, drafts)
+    waiting = [(candidates, sampled, job) for candidates, sampled, job in set_out.values() if job]
+    results = denoiser.sample([job for _, _, job in waiting])
+    for (candidates, sampled, _), result in zip(waiting, results, strict=True):
+        candidates.scores[: len(result), sampled] = result
+    return {place: candidates for place, (candidates, _, _) in set_out.items()}
 
 
 def warm(model: Model, denoiser: FastDenoiser, catalog: Catalog) -> None:
@@ -62,7 +60,7 @@ def warm(model: Model, denoiser: FastDenoiser, catalog: Catalog) -> None:
         Stock(model, denoiser.kinds, catalog).warm()
 
 
-def _set_out(layout: KeyLayout, draft: Draft, plan: Plan) -> tuple[Candidates, Mask, Job | None]:
+def _set_out(layout: KeyLayout, plan: Plan, draft: Draft) -> tuple[Candidates, Mask, Job | None]:
     """The candidates, scored by their logits for now; which of them to sample among; and that job."""
     proposal, free, logits = plan.proposal, draft.controls.free, plan.proposal.logits
     sampled = plan.suitable & ~draft.shortlist.rules_out(proposal.keys)

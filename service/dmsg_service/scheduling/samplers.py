@@ -14,6 +14,7 @@ from contextlib import suppress
 from time import perf_counter
 
 from dmsg.errors import RequestError
+from dmsg.inference.batch import NO_TURN, Turn
 from dmsg.inference.generator import generate, warm_up
 from dmsg.inference.request import Slate, SlateRequest
 from dmsg_service.deployments.deployment import Arm
@@ -44,6 +45,7 @@ class Samplers:
             )
             for _ in range(2)
         )
+        self._turn = threading.Lock() if not __import__("os").environ.get("NOTURN") else NO_TURN
         self._stuck_at: dict[threading.Thread, float] = {}  # when each thread's batch will be long overdue
         metrics.queue_depth.set_function(lambda: len(self.small) + len(self.large))
         metrics.samplers.set_function(lambda: len(self._stuck_at))
@@ -129,17 +131,17 @@ class Samplers:
         for ticket in batch:
             by_arm.setdefault(ticket.arm, []).append(ticket)
         for arm, tickets in by_arm.items():
-            results = self._generate(arm, tickets)
+            results = self._generate(arm, tickets, self._turn if queue is self.small else NO_TURN)
             with suppress(RuntimeError):  # the loop has closed: the batch outlived the drain
                 self._loop.call_soon_threadsafe(self._deliver, tickets, results)
         queue.learn(expected, perf_counter() - started)
         self._stuck_at[thread] = math.inf
         return True
 
-    def _generate(self, arm: Arm, tickets: list[Ticket]) -> Sequence[Slate | Exception]:
+    def _generate(self, arm: Arm, tickets: list[Ticket], turn: Turn) -> Sequence[Slate | Exception]:
         try:
             requests = [ticket.request for ticket in tickets]
-            return generate(arm.model, arm.catalog, requests, search_only=arm.search)
+            return generate(arm.model, arm.catalog, requests, search_only=arm.search, turn=turn)
         except Exception as error:
             self._metrics.batch_failures.inc()
             return [error] * len(tickets)
