@@ -100,6 +100,12 @@ def _origins(context: click.Context, parameter: click.Parameter, values: tuple[s
     help="Requests that may wait for each sampler; more get 429.",
 )
 @env_option(
+    "--max-processes",
+    default=Settings.max_processes,
+    type=click.IntRange(1),
+    help="The most processes that make slates. Each takes a core, and a copy of the model and the catalog.",
+)
+@env_option(
     "--deadline", default=Settings.deadline, callback=_deadline, help="Seconds until a request gets 503."
 )
 @env_option(

@@ -16,6 +16,7 @@ class Settings:
     api_key: str | None = field(default=None, repr=False)  # None: anyone may ask for slates
     admin_token: str | None = field(default=None, repr=False)  # None: the admin routes are off
     max_queue: int = 128  # waiting requests, for each sampler
+    max_processes: int = 8  # that make slates, this one included
     deadline: float = 10.0  # seconds from a request's arrival to its 503
     drain_delay: int = 0  # seconds of serving, not ready, between SIGTERM and closing the port
     max_upload_mb: int = 1024

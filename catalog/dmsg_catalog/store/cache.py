@@ -21,12 +21,15 @@ from dmsg_catalog.store.versions import Store
 log = logging.getLogger("dmsg.catalog")
 
 
+def cache_store() -> Store:
+    return Store(user_cache_path("dmsg") / f"catalogs-{READER_VERSION}")  # other releases may be installed
+
+
 def open_file(
     path: str | Path, space: ItemSpace, columns: Columns = AUTOMATIC, progress: Progress | None = None
 ) -> Catalog:
     """A file's catalog. The cache is a store, so it is bounded, and only changed items are embedded again."""
-    path = Path(path).expanduser()
-    store = Store(user_cache_path("dmsg") / f"catalogs-{READER_VERSION}")  # other releases may be installed
+    path, store = Path(path).expanduser(), cache_store()
     content = fingerprint(path, columns)
     source = f"{content}-{space.id}"
     with suppress(CatalogError):

@@ -16,6 +16,7 @@ from dmsg.inference.model import Model
 from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.scratch import sweep_scratch
 from dmsg_catalog.space import Progress, silent
+from dmsg_catalog.store.cache import cache_store
 from dmsg_catalog.store.ledger import Damaged, Ledger, Lineup, Package
 from dmsg_catalog.store.versions import Store
 from dmsg_service.deployments.deployment import Deployment, deploy
@@ -75,6 +76,10 @@ class Live:
             "refused": refusal and {"version": refusal.version, "reason": refusal.reason},
             "store_up": self._store_up,
         }
+
+    def location(self) -> str:
+        """Of a store from which another process can open the catalog being served."""
+        return (self.store if self.stored else cache_store()).location
 
     def tidy_soon(self) -> None:
         """Have the models that are no longer served freed."""

@@ -1,6 +1,5 @@
 """The models that a service has loaded. Each is loaded once, and freed when nothing serves it."""
 
-import gc
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -42,9 +41,6 @@ class Models:
         return self._loaded.setdefault(model.version, model)
 
     def free_all_but(self, serving: set[Model]) -> None:
-        """A model refers to itself, so only a collection frees it, and that skips frozen objects."""
         if set(self._loaded.values()) - serving:
-            gc.unfreeze()
-            gc.collect()
-            gc.freeze()
+            memory.collect()
         memory.trim()

@@ -20,7 +20,7 @@ TICKS_A_SECOND = 10  # uvicorn's
 
 
 class Server(uvicorn.Server):
-    """One process, so that every scrape sees the same counters and one copy of the catalog is in memory."""
+    """One process answers, so that every scrape sees the same counters and every request the same swap."""
 
     def __init__(self, service: Service, on_ready: Callable[[], None]) -> None:
         self._service, self._on_ready, self._waiting = service, on_ready, Waiting()

@@ -14,12 +14,13 @@ from contextlib import suppress
 from time import perf_counter
 
 from dmsg.errors import RequestError
-from dmsg.inference.batch import NO_TURN, Turn
 from dmsg.inference.generator import generate, warm_up
 from dmsg.inference.request import Slate, SlateRequest
 from dmsg_service.deployments.deployment import Arm
 from dmsg_service.deployments.live import Live
 from dmsg_service.errors import ApiError
+from dmsg_service.helpers.messages import Errand
+from dmsg_service.helpers.pool import Helpers
 from dmsg_service.metrics import Metrics
 from dmsg_service.process import priority
 from dmsg_service.scheduling.cost import LARGE, body_cost, cost
@@ -45,9 +46,11 @@ class Samplers:
             )
             for _ in range(2)
         )
-        self._turn = threading.Lock() if not __import__("os").environ.get("NOTURN") else NO_TURN
+        self._helpers = Helpers(live, settings.max_processes)
+        self._sampling_here = threading.Lock()
         self._stuck_at: dict[threading.Thread, float] = {}  # when each thread's batch will be long overdue
         metrics.queue_depth.set_function(lambda: len(self.small) + len(self.large))
+        metrics.helpers.set_function(lambda: len(self._helpers))
         metrics.samplers.set_function(lambda: len(self._stuck_at))
         metrics.samplers_healthy.set_function(lambda: len(self._stuck_at) - len(self.faults()))
 
@@ -65,10 +68,12 @@ class Samplers:
                 thread.start()
         for each in warmed:
             each.result()
+        self._helpers.start()
 
     def stop(self) -> None:
         self.small.close()
         self.large.close()
+        self._helpers.stop()
         for thread in self._stuck_at:
             thread.join(STOP_WAIT)
 
@@ -130,21 +135,34 @@ class Samplers:
         by_arm: dict[Arm, list[Ticket]] = {}
         for ticket in batch:
             by_arm.setdefault(ticket.arm, []).append(ticket)
+        generate_for = self._generate_anywhere if queue is self.small else self._generate
         for arm, tickets in by_arm.items():
-            results = self._generate(arm, tickets, self._turn if queue is self.small else NO_TURN)
+            results = generate_for(arm, [ticket.request for ticket in tickets])
             with suppress(RuntimeError):  # the loop has closed: the batch outlived the drain
                 self._loop.call_soon_threadsafe(self._deliver, tickets, results)
         queue.learn(expected, perf_counter() - started)
         self._stuck_at[thread] = math.inf
         return True
 
-    def _generate(self, arm: Arm, tickets: list[Ticket], turn: Turn) -> Sequence[Slate | Exception]:
+    def _generate_anywhere(self, arm: Arm, requests: list[SlateRequest]) -> Sequence[Slate | Exception]:
+        """Here if no other small batch is, which saves the messages; otherwise in a free helper."""
+        if self._sampling_here.acquire(blocking=False):
+            try:
+                return self._generate(arm, requests)
+            finally:
+                self._sampling_here.release()
+        errand = Errand((arm.model.version, arm.catalog.version), arm.search, requests)
+        slates = self._helpers.run(errand)
+        left = [request for request, slate in zip(requests, slates, strict=True) if slate is None]
+        made_here = iter(self._generate(arm, left) if left else ())
+        return [slate or next(made_here) for slate in slates]
+
+    def _generate(self, arm: Arm, requests: list[SlateRequest]) -> Sequence[Slate | Exception]:
         try:
-            requests = [ticket.request for ticket in tickets]
-            return generate(arm.model, arm.catalog, requests, search_only=arm.search, turn=turn)
+            return generate(arm.model, arm.catalog, requests, search_only=arm.search)
         except Exception as error:
             self._metrics.batch_failures.inc()
-            return [error] * len(tickets)
+            return [error] * len(requests)
 
     def _deliver(self, tickets: list[Ticket], results: Sequence[Slate | Exception]) -> None:
         for ticket, result in zip(tickets, results, strict=True):

@@ -1,0 +1,1 @@
+"""Processes that make slates for the service, each with a GIL of its own."""
