@@ -1,12 +1,12 @@
 # docker build --target cpu -t dmsg:0.1.0-cpu .
 # docker build --target gpu -t dmsg:0.1.0-gpu .
 
-FROM python:3.11.16-slim-trixie AS base
+FROM python:3.14.8-slim-trixie AS base
 RUN useradd --uid 10001 --user-group --create-home dmsg \
     && install -d -o dmsg -g dmsg /var/lib/dmsg /var/cache/dmsg
 # The server cannot write bytecode beside its modules, and without it every start would compile them.
 ENV UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
-RUN python -m venv /opt/dmsg && /opt/dmsg/bin/pip install --no-cache-dir uv==0.14.0
+RUN python -m venv /opt/dmsg && /opt/dmsg/bin/pip install --no-cache-dir uv==0.14.1
 ENV VIRTUAL_ENV=/opt/dmsg \
     PATH=/opt/dmsg/bin:$PATH \
     DMSG_HOST=0.0.0.0 \

@@ -1,14 +1,14 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN = $(VENV)/bin
-INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL = $(BIN)/uv pip install --quiet --python $(VENV) --compile-bytecode --constraints constraints.txt --editable
 
 .PHONY: starter loadtest bench serve test test-gpu lint
 
 serve: $(VENV)/.serve ## Serve the starter model and the sample catalog. ARGS holds more options.
 	$(BIN)/dmsg serve $(ARGS)
 
-test: $(VENV)/.bench $(VENV)/.dev ## On two processes, a file at a time. ARGS="-n 0" runs them in one.
+test: $(VENV)/.bench $(VENV)/.dev $(VENV)/.gensim ## On two processes, a file at a time. ARGS="-n 0" runs them in one.
 	.ci/tools
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
@@ -37,14 +37,19 @@ starter: $(VENV)/.train ## Train the starter model again, from its kits.
 	$(BIN)/dmsg train data/kits --out runs/starter --steps 2000 --length 5
 	$(BIN)/dmsg export runs/starter --out dmsg/starter/model --without-encoder --force
 
-$(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+$(BIN)/uv: .python-version
+	$(PYTHON) -m venv --clear $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 
-$(VENV)/.serve: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.serve: pyproject.toml constraints.txt $(BIN)/uv
 	$(INSTALL) .
 	@touch $@
 
+$(VENV)/.gensim: $(VENV)/.bench
+	scripts/install-gensim $(BIN)/python
+	@touch $@
+
 # Installs the extra of that name.
-$(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.%: pyproject.toml constraints.txt $(BIN)/uv
 	$(INSTALL) ".[$*]"
 	@touch $@

@@ -62,7 +62,7 @@ class Samples:
     def __len__(self) -> int:
         return len(self.status)
 
-    def within(self, *spans: tuple[float, float]) -> "Samples":
+    def within(self, *spans: tuple[float, float]) -> Samples:
         """Those scheduled in any of these (start, end) spans."""
         kept = np.any([(self.scheduled >= start) & (self.scheduled < end) for start, end in spans], axis=0)
         return Samples(self.scheduled[kept], self.latency[kept], self.status[kept])
@@ -109,7 +109,7 @@ class _Connection:
         try:
             data = self.socket.recv(65536)
             self.parser.feed_data(data)
-        except (OSError, httptools.HttpParserError):
+        except OSError, httptools.HttpParserError:
             data = b""
         self.reusable &= bool(data)
         return not data or self.status != FAILED

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from dmsg_catalog.words.index import Words, make_words, read_words, write_words
 if TYPE_CHECKING:  # FAISS is slow to import, and small catalogs do without it
     from dmsg_catalog.index.approximate import ApproximateIndex
 
-Index: TypeAlias = "ExactIndex | ApproximateIndex"
+type Index = ExactIndex | ApproximateIndex
 RECORDS, KEYS = "records.arrow", "keys.f16"
 
 
@@ -46,7 +46,7 @@ class Segment:
     def __len__(self) -> int:
         return len(self.records)
 
-    def rough(self) -> "Segment":
+    def rough(self) -> Segment:
         """A copy whose search is quicker, and finds good items in place of the very best."""
         return replace(self, index=self.index if isinstance(self.index, ExactIndex) else self.index.rough())
 

@@ -22,7 +22,7 @@ class KeyLayout:
     width: int
 
     @classmethod
-    def of(cls, latent_dim: int, text_dim: int) -> "KeyLayout":
+    def of(cls, latent_dim: int, text_dim: int) -> KeyLayout:
         return cls(latent_dim, latent_dim + text_dim + 1)
 
     @property

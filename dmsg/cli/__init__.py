@@ -10,7 +10,7 @@ from dmsg.errors import CatalogError, DataError, DmsgError
 COMMANDS = ("serve", "generate", "catalog", "data", "train", "export", "evaluate", "report", "fetch-encoder")
 EXTRA_MODULES = (
     *("duckdb", "matplotlib", "scipy"),
-    *("torch", "sentence_transformers", "transformers", "onnxscript", "gensim", "sklearn"),
+    *("torch", "sentence_transformers", "transformers", "onnxscript", "sklearn"),
 )
 REPORT_COMMANDS = ("report", "data")  # the [report] extra is enough for these
 

@@ -170,13 +170,13 @@ def prune(location: str, keep: int, as_json: bool) -> None:
         click.echo(f"Removed {', '.join(gone)}." if gone else "Nothing to remove.")
 
 
-def _store(location: str) -> "Store":
+def _store(location: str) -> Store:
     from dmsg_catalog.store.versions import Store
 
     return Store(location)
 
 
-def _spaces(store: "Store", model: str | None, **options: Any) -> list["ItemSpace"]:
+def _spaces(store: Store, model: str | None, **options: Any) -> list[ItemSpace]:
     """The item spaces that the store is served in, so that no replica has to embed the new version."""
     from dmsg.api import open_model
 
@@ -187,7 +187,7 @@ def _spaces(store: "Store", model: str | None, **options: Any) -> list["ItemSpac
     return [first, *(open_model(store.address(package), **options).space for package in others.values())]
 
 
-def _print_dry_run(replacement: "Replacement", as_json: bool) -> None:
+def _print_dry_run(replacement: Replacement, as_json: bool) -> None:
     if as_json:
         _print_json({"dry_run": True, **replacement.preview(), "report": replacement.report})
     elif replacement.loss:
@@ -196,19 +196,19 @@ def _print_dry_run(replacement: "Replacement", as_json: bool) -> None:
         click.echo("Nothing was changed.")
 
 
-def _summary(info: "VersionInfo", active: bool) -> dict[str, Any]:
+def _summary(info: VersionInfo, active: bool) -> dict[str, Any]:
     fields = {
         name: getattr(info, name) for name in ("version", "created", "items", "index", "recall", "space")
     }
     return {**fields, "edit_of": info.base.version if info.edits else None, "active": active}
 
 
-def _sentence(info: "VersionInfo") -> str:
+def _sentence(info: VersionInfo) -> str:
     search = "exact search" if info.index == "exact" else f"{info.index} index, recall {info.recall:.3f}"
     return f"version {info.version}, {info.items:,} item{'s' * (info.items != 1)}, {search}."
 
 
-def _print_active(info: "VersionInfo", as_json: bool) -> None:
+def _print_active(info: VersionInfo, as_json: bool) -> None:
     if as_json:
         _print_json(_summary(info, active=True))
     else:

@@ -127,7 +127,7 @@ def _read_prompts(file: TextIO) -> list[str]:
     return [line for line in lines if line]
 
 
-def _print_table(prompt: str, slate: "Slate", roles: dict[str, str]) -> None:
+def _print_table(prompt: str, slate: Slate, roles: dict[str, str]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,10 +12,8 @@ if TYPE_CHECKING:
     from dmsg_catalog.reading import Columns
     from dmsg_catalog.space import Progress
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+def _together[F: Callable[..., Any]](*options: Callable[[Any], Any]) -> Callable[[F], F]:
     def apply(command: F) -> F:
         for option in reversed(options):
             command = option(command)
@@ -86,7 +84,7 @@ catalog_options = _together(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 
 
-def take_columns(options: dict[str, Any]) -> "Columns":
+def take_columns(options: dict[str, Any]) -> Columns:
     """Remove the values of `column_options` from a command's options."""
     from dmsg_catalog.reading import Columns, parse_roles
 
@@ -95,7 +93,7 @@ def take_columns(options: dict[str, Any]) -> "Columns":
 
 
 @contextmanager
-def progress_bars() -> Iterator["Progress"]:
+def progress_bars() -> Iterator[Progress]:
     """One bar on standard error, for the stage in hand. Quick stages show none."""
     from tqdm import tqdm
 

@@ -1,9 +1,7 @@
 """Requests that go through each stage together, while its code and weights are in the CPU's caches."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 class Batch:
@@ -12,7 +10,7 @@ class Batch:
     def __init__(self) -> None:
         self.errors: dict[int, Exception] = {}
 
-    def each(
+    def each[T](
         self, stage: Callable[..., T], first: Mapping[int, Any], *others: Mapping[int, Any]
     ) -> dict[int, T]:
         """Run a stage on what each request has in these. One that raises goes no further."""

@@ -46,7 +46,7 @@ class ItemEncoder:
     anchor_texts: NDArray[np.float16] = field(default_factory=lambda: np.empty((0, 0), np.float16))
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "ItemEncoder":
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> ItemEncoder:
         return cls(**{part.name: arrays[part.name] for part in fields(cls) if part.name in arrays})
 
     def arrays(self) -> dict[str, NDArray[Any]]:

@@ -101,7 +101,7 @@ class SlateRequest(BaseModel):
     )
 
     @model_validator(mode="after")
-    def _asks_for_something(self) -> "SlateRequest":
+    def _asks_for_something(self) -> SlateRequest:
         if not (self.prompt.strip() or self.context or self.include):
             raise ValueError("must not be blank, unless context or include is given")
         return self

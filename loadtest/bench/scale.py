@@ -101,7 +101,7 @@ def recall(loaded: DMSG) -> Iterator[tuple[str, float]]:
             tops[name] = top_scores(tops[name], queries @ keys[eligible.mask[start : start + CHUNK]].T)
     for name, (queries, eligible) in cases.items():
         scores = (nearest(catalog, query[None], FOUND, eligible)[1] @ query for query in queries)
-        yield f"Recall of the best {WANTED}, {name}", mean(map(share_found, scores, tops[name]))
+        yield f"Recall of the best {WANTED}, {name}", mean(map(share_found, scores, tops[name], strict=True))
 
 
 def _queries(model: Model) -> tuple[Floats, Floats]:

@@ -132,7 +132,9 @@ def test_replicas_follow_one_store_through_swaps_restarts_and_an_outage(tmp_path
             for name, value in s3.env.items():
                 monkeypatch.setenv(name, value)
             Store(s3.url("store")).activate(spring)
-            eventually(lambda: all(map(gt, all_replicas("dmsg_request_duration_seconds_count"), served)))
+            eventually(
+                lambda: all(map(gt, all_replicas("dmsg_request_duration_seconds_count"), served, strict=True))
+            )
             assert [replica.http.get("/readyz").status_code for replica in replicas] == [200, 200, 200]
             assert all_replicas("dmsg_catalog_items") == [27, 27, 27]
 

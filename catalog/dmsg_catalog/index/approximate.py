@@ -90,7 +90,7 @@ class ApproximateIndex:
     fewest_found: int = FEWEST_FOUND
     name = "ivf-pq"
 
-    def rough(self) -> "ApproximateIndex":
+    def rough(self) -> ApproximateIndex:
         """For searches where good rows will do in place of the very best."""
         return replace(self, probes=ROUGH_PROBES, fewest_found=ROUGH_FOUND)
 

@@ -27,18 +27,18 @@ class Eligible:
     texts: tuple[int, ...] = ()  # the hashes of texts whose rows are barred
     among: AnyRows | None = None  # ascending; if given, no other row is eligible
 
-    def meeting(self, conditions: Iterable[Condition]) -> "Eligible":
+    def meeting(self, conditions: Iterable[Condition]) -> Eligible:
         """One variant must meet the old conditions and the new."""
         return replace(self, conditions=self.conditions.union(conditions))
 
-    def without(self, *lists: AnyRows, unless: Lists = ()) -> "Eligible":
+    def without(self, *lists: AnyRows, unless: Lists = ()) -> Eligible:
         """Each list is ascending."""
         return replace(self, barred=(*self.barred, (lists, unless))) if any(map(len, lists)) else self
 
-    def without_texts(self, hashes: Iterable[int]) -> "Eligible":
+    def without_texts(self, hashes: Iterable[int]) -> Eligible:
         return replace(self, texts=(*self.texts, *hashes))
 
-    def only(self, rows: AnyRows) -> "Eligible":
+    def only(self, rows: AnyRows) -> Eligible:
         """They are ascending."""
         return replace(self, among=rows if self.among is None else rows[_held([self.among], rows)])
 

@@ -33,7 +33,7 @@ class Schema:
         return orjson.dumps(asdict(self), option=orjson.OPT_SORT_KEYS)
 
     @classmethod
-    def from_json(cls, stored: bytes) -> "Schema":
+    def from_json(cls, stored: bytes) -> Schema:
         fields = orjson.loads(stored)
         return cls(**fields | {name: tuple(fields[name]) for name in ("options", "embedded", "states")})
 

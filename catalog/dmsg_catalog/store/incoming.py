@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Incoming:
     """Its files are written only if the store lacks them whole, and once, however often a commit retries."""
 
-    files: "Files"
+    files: Files
     version: str
     records: Records
     keys: Callable[[], Iterable[Floats]]

@@ -27,7 +27,7 @@ class Edit:
     removals: Sequence[str]
 
 
-def write_edit(files: "Files", version: str | None, edit: Edit) -> Part:
+def write_edit(files: Files, version: str | None, edit: Edit) -> Part:
     """`version` is the one that the edit made, if any."""
     data = orjson.dumps(edit, default=str, option=orjson.OPT_SERIALIZE_NUMPY)
     return write_part(files, version or NO_VERSION, lambda folder: (folder / EDIT).write_bytes(data))[0]
@@ -69,7 +69,7 @@ def noted(build: str, ledger: Ledger) -> tuple[Part, ...]:
     return ledger.journals[build].edits
 
 
-def replay(files: "Files", edits: Sequence[Part], apply: Callable[[Edit], None]) -> list[str]:
+def replay(files: Files, edits: Sequence[Part], apply: Callable[[Edit], None]) -> list[str]:
     """Apply the edits in as few steps as will do. Returns the reasons why some changes no longer apply."""
     singles: list[Edit] = []
     for part in edits:

@@ -32,7 +32,7 @@ _unstored: WeakValueDictionary[object, Segment] = WeakValueDictionary()  # embed
 class SpaceView:
     """A store as one model sees it."""
 
-    files: "Files"
+    files: Files
     space: ItemSpace
     progress: Progress = silent
     mend: bool = False  # embed again where the keys are damaged, instead of refusing them

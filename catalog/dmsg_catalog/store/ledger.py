@@ -147,7 +147,7 @@ class Ledger:
         parts += [edit for journal in self.journals.values() for edit in journal.edits]
         return {part.folder for part in parts}
 
-    def adding(self, new: VersionInfo) -> "Ledger":
+    def adding(self, new: VersionInfo) -> Ledger:
         """Edits of the same base move to the new one's files, which mends them if theirs were damaged."""
         others = (
             replace(info, base=new.base) if info.base.version == new.base.version else info
@@ -156,14 +156,14 @@ class Ledger:
         )
         return replace(self, versions=(*others, new))
 
-    def adding_keys(self, new: KeySet) -> "Ledger":
+    def adding_keys(self, new: KeySet) -> Ledger:
         replaced = self.key_sets(new.part).get(new.space)
         return replace(self, keys=(*(keys for keys in self.keys if keys is not replaced), new))
 
-    def activating(self, version: str) -> "Ledger":
+    def activating(self, version: str) -> Ledger:
         return self if version == self.active else replace(self, history=(*self.history, version))
 
-    def keeping(self, versions: set[str]) -> "Ledger":
+    def keeping(self, versions: set[str]) -> Ledger:
         """Only these and the active one."""
         kept = tuple(info for info in self.versions if info.version in versions | {self.active})
         names = {info.version for info in kept}
@@ -172,7 +172,7 @@ class Ledger:
         keys = tuple(keys for keys in self.keys if keys.part.version in parts)
         return replace(self, versions=kept, history=tuple(history), keys=keys)
 
-    def trimmed(self) -> "Ledger":
+    def trimmed(self) -> Ledger:
         """Builds and edits are counted apart, so that no number of edits pushes out the last builds."""
         edited = {info.version: info.edits is not None for info in self.versions}
         kept: set[str] = set()
@@ -209,7 +209,7 @@ def parse_ledger(data: bytes, location: str) -> Ledger:
         if stored["format"] > Ledger.format:
             raise StoreError(f"{location}/{LEDGER} has format {stored['format']}: upgrade DMSG")
         ledger = _JSON.validate_python(_from_format_1(stored) if stored["format"] == 1 else stored)
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         raise Damaged(f"{location}/{LEDGER} is damaged: {remedy}") from None
     if not ledger.stamps or not all(map(ledger.get, set(ledger.history))):
         raise Damaged(f"{location}/{LEDGER} is damaged: {remedy}")

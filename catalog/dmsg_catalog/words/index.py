@@ -95,7 +95,7 @@ def make_words(records: Records) -> Words:
     for start in range(0, len(records), SHARD):
         values = {role: column[start : start + SHARD].to_pylist() for role, column in columns.items()}
         texts = records.texts[start : start + SHARD].to_pylist()
-        shards.append(_shard(map(item_terms, _items(values), texts), start))
+        shards.append(_shard(map(item_terms, _items(values), texts, strict=True), start))
         for role in ("title", *NAME_ROLES, "category", "tags", "options"):
             spellings.update(WORD.findall("\n".join(filter(None, values[role]))))
         if len(spellings) > 4 * MOST_SPELLINGS:

@@ -31,7 +31,7 @@ class Memory:
     kind_marks: NDArray[np.float16]  # (kinds, FIXED_DIM): unit vectors, close for kinds that meet one need
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Memory":
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Memory:
         return cls(*(arrays[part.name] for part in fields(cls)))
 
     def arrays(self) -> dict[str, NDArray[Any]]:

@@ -33,7 +33,7 @@ class Proposal:
     logits: Floats
     marks: tuple[Floats, Floats] | None = None  # of these and of the given items, where latents will not do
 
-    def part(self, mask: Mask) -> "Proposal":
+    def part(self, mask: Mask) -> Proposal:
         marks = self.marks and (self.marks[0][mask], self.marks[1])
         return Proposal(self.rows[mask], self.keys[mask], self.logits[mask], marks)
 

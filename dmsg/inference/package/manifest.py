@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -30,9 +30,6 @@ ENCODER_GRAPHS: dict[Precision, str] = {"int8": "onnx/model_quantized.onnx", "fl
 
 class Document(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-R = TypeVar("R", bound=Document)
 
 
 class Hub(Document):
@@ -84,7 +81,7 @@ def verified(path: Path, checksum: str, remedy: str) -> Path:
     return path
 
 
-def read_document(path: Path, kind: type[R], newest: int) -> R:
+def read_document[R: Document](path: Path, kind: type[R], newest: int) -> R:
     """A JSON file of a numbered format, from 1 to `newest`."""
     try:
         text = path.read_bytes()
@@ -94,7 +91,7 @@ def read_document(path: Path, kind: type[R], newest: int) -> R:
     except ValidationError as error:
         first = error.errors()[0]
         raise ModelError(f"{path} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise ModelError(f"{path} is damaged: it is not a JSON object with a format number") from None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import onnxruntime as ort
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from dmsg.errors import DmsgError, ModelError
 from dmsg.inference.runtime.providers import Target, clear_engines, open_session
 
-T = TypeVar("T")
 Arrays = Mapping[str, NDArray[Any]]
 
 
@@ -23,7 +22,7 @@ class DeviceThread:
         self.target = target
         self._thread = ThreadPoolExecutor(1, f"dmsg-{target.device}")
 
-    def run(self, job: Callable[[], T]) -> T:
+    def run[T](self, job: Callable[[], T]) -> T:
         """Whatever fails on the device, such as an allocation or a capture, is a ModelError."""
         try:
             return self._thread.submit(job).result()

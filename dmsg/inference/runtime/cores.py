@@ -23,7 +23,7 @@ def usable_cores(cgroup: Path = CGROUP) -> int:
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, v1
         try:
             quota, period = map(int, " ".join((cgroup / name).read_text() for name in names).split())
-        except (OSError, ValueError):  # no such file, or the quota is "max"
+        except OSError, ValueError:  # no such file, or the quota is "max"
             continue
         if quota > 0:
             return max(1, min(cores, quota // period))

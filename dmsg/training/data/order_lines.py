@@ -174,6 +174,6 @@ def _read_date(text: str, day_first: bool) -> datetime:
         time: datetime = dates.parse(
             text, dayfirst=day_first and bool(_DAY_AND_MONTH.match(text)), ignoretz=True
         )
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise DataError(f"{show(text)} is not a date; name the column of dates with --date-column") from None
     return time

@@ -24,7 +24,7 @@ BLOCK_SLOTS = 50_000  # drawn items scored at once
 Scores = dict[str, NDArray[np.float64]]
 
 
-def membership(slates: Sequence[Example], items: int) -> "csr_array":
+def membership(slates: Sequence[Example], items: int) -> csr_array:
     """(items, slates), with a 1 where the slate holds the item."""
     from scipy.sparse import csc_array
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from dmsg.errors import DmsgError
 from dmsg.inference.items import ItemEncoder
 from dmsg.training.data.directory import Example
 from dmsg.training.text_axes import LATENT_DIM
@@ -40,7 +41,13 @@ class _Shuffled:
 
 
 def _word2vec(train: Sequence[Example], rows: list[int], tokens: int, seed: int) -> Floats:
-    from gensim.models import Word2Vec
+    try:
+        from gensim.models import Word2Vec
+    except ModuleNotFoundError as error:
+        raise DmsgError(
+            "the paper's co-occurrence vectors need gensim: run `scripts/install-gensim` in a clone of DMSG, "
+            "or pass `--items text`"
+        ) from error
 
     epochs = int(np.clip(WORD2VEC_TOKENS // tokens, 3, WORD2VEC_EPOCHS))
     model = Word2Vec(  # one worker, since more would make the seed meaningless

@@ -86,7 +86,9 @@ def race(contenders: Sequence[Contender], rounds: int) -> dict[str, Result]:
             while (started := time.perf_counter()) < end:
                 contender.run()
                 seconds.append(time.perf_counter() - started)
-    results = list(map(Result, contenders, (1000 * median(seconds) for seconds in times), cosines))
+    results = list(
+        map(Result, contenders, (1000 * median(seconds) for seconds in times), cosines, strict=True)
+    )
     return {
         each.name: min((r for r in results if r.contender.name == each.name), key=lambda r: r.ms)
         for each in contenders

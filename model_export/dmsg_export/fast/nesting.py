@@ -18,7 +18,7 @@ class Fragment:
     weights: list[TensorProto]
 
     @classmethod
-    def of(cls, model: onnx.ModelProto, prefix: str, renamed: Mapping[str, str]) -> "Fragment":
+    def of(cls, model: onnx.ModelProto, prefix: str, renamed: Mapping[str, str]) -> Fragment:
         """Inputs and outputs keep their names, unless they are `renamed`. All else gets the prefix."""
         graph = model.graph
         names = {"": "", **{entry.name: entry.name for entry in (*graph.input, *graph.output)}, **renamed}

@@ -39,7 +39,7 @@ class SourceFile:
     version: str  # that of its items, which a blank line does not change
     format: Literal[1] = 1
 
-    def same_items(self, other: "SourceFile") -> bool:
+    def same_items(self, other: SourceFile) -> bool:
         """The content counts too, since a later release may read the same bytes another way."""
         return self.content == other.content or self.version == other.version
 
@@ -142,7 +142,7 @@ def _folders() -> list[Path]:
 def _read_source(folder: Path) -> SourceFile | None:
     try:
         return _JSON.validate_json((folder / SOURCE).read_bytes())
-    except (FileNotFoundError, ValidationError):
+    except FileNotFoundError, ValidationError:
         return None
 
 

@@ -97,7 +97,7 @@ def _read(files: LogFiles, names: list[str], schema: pa.Schema, warnings: list[s
         try:
             file = pq.ParquetFile(content, page_checksum_verification=True)
             return file.read(schema.names, use_threads=False).cast(schema)
-        except (pa.ArrowException, OSError, ValueError):
+        except pa.ArrowException, OSError, ValueError:
             warnings.append(f"{name!r} is damaged, and was left out.")
             return schema.empty_table()
 

@@ -39,7 +39,7 @@ def most_connections() -> int:
 class Waiting(dict["Connection", float]):
     """When each connection that waits on its client will be closed. The longest waiter comes first."""
 
-    def renew(self, connection: "Connection", seconds: float) -> None:
+    def renew(self, connection: Connection, seconds: float) -> None:
         self.pop(connection, None)
         self[connection] = monotonic() + seconds
 

@@ -19,7 +19,7 @@ class Ticket:
     arm: Arm
     request: SlateRequest
     cost: float  # in default requests
-    answer: Callable[["Ticket", Slate | Exception], None]  # called on the event loop
+    answer: Callable[[Ticket, Slate | Exception], None]  # called on the event loop
     queued: float = field(default_factory=perf_counter)
     started: float = 0.0  # until a sampler takes it
 

@@ -25,7 +25,7 @@ def read_parquet(data: bytes, room: Room) -> Sheet:
         for name, column in zip(table.column_names, table.columns, strict=True):
             try:
                 found += _as_columns(name, column)
-            except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            except pa.ArrowInvalid, pa.ArrowNotImplementedError:
                 notes.append(f"Left out {show(name)}: it does not hold text.")
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         raise CatalogError(f"cannot read this Parquet file: {str(error)[:200]!r}") from error

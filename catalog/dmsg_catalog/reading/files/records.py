@@ -166,7 +166,7 @@ def flatten(name: str, values: list[Any], depth: int = 0) -> Iterator[tuple[str,
     if lists and any(ranked([name], VECTORS)):
         try:
             yield name, pa.array(values, pa.large_list(pa.float32()))
-        except (pa.ArrowException, OverflowError):
+        except pa.ArrowException, OverflowError:
             yield name, pa.array([None if v is None else str(v) for v in values], pa.large_string())
     elif lists:
         groups = [v if isinstance(v, _SEQUENCES) else () if v is None else (v,) for v in values]

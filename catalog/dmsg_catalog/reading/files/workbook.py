@@ -33,7 +33,7 @@ def read_workbook(data: bytes, naming: Naming, room: Room) -> Sheet:
             warnings.filterwarnings("ignore", module="openpyxl")  # about the parts that it does not keep
             book = load_workbook(BytesIO(data), read_only=True, data_only=True, keep_links=False)
             return _best_sheet(book, naming, room)
-    except (CatalogError, MemoryError):
+    except CatalogError, MemoryError:
         raise
     except Exception as error:  # openpyxl lets a damaged part raise what it will
         raise CatalogError(

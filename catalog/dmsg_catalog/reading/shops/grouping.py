@@ -32,7 +32,7 @@ class Lines:
     stocked: Mask
     links: Links
 
-    def of(self, rows: Rows) -> "Lines":
+    def of(self, rows: Rows) -> Lines:
         if len(rows) == len(self.ids):
             return self
         attributes = {name: column.take(rows) for name, column in self.attributes.items()}

@@ -30,7 +30,7 @@ class Links:
     groups: pa.Array  # its value in the group column, where that names no head
     heads_are_variants: bool = False  # as in Shopify's files, where the first variant shares the head's row
 
-    def of(self, rows: Rows) -> "Links":
+    def of(self, rows: Rows) -> Links:
         """Among these rows alone. They must hold their heads."""
         heads = np.where(self.heads[rows] == NONE, NONE, np.searchsorted(rows, self.heads[rows]))
         masks = self.attached[rows], self.extras[rows], self.repeats[rows]

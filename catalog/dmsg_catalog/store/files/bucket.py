@@ -160,7 +160,7 @@ class Bucket:
         with self.errors():
             try:
                 self._s3.put(key, data, mode=mode)
-            except (AlreadyExistsError, PreconditionError):
+            except AlreadyExistsError, PreconditionError:
                 return False
             return True
 

@@ -25,7 +25,7 @@ KEEP_STAMPS = 200
 ABANDONED_S = 3_600  # a folder that no ledger names, and that is this old, was left by a killed writer
 
 
-def open_files(location: str | Path) -> "Files":
+def open_files(location: str | Path) -> Files:
     if "://" in str(location):
         from dmsg_catalog.store.files.bucket import Bucket
 
@@ -36,11 +36,11 @@ def open_files(location: str | Path) -> "Files":
         raise CatalogError(f"the store {str(location)!r} is in the home folder of an unknown user") from None
 
 
-def read_ledger(files: "Files") -> Ledger:
+def read_ledger(files: Files) -> Ledger:
     return _read(files)[0]
 
 
-def commit(files: "Files", change: Callable[[Ledger], Ledger], written: Sequence[Part] = ()) -> Ledger:
+def commit(files: Files, change: Callable[[Ledger], Ledger], written: Sequence[Part] = ()) -> Ledger:
     """Apply a change to the newest ledger, exactly once.
 
     `written` lists the parts that the change writes. Those that end up unused are deleted.
@@ -69,7 +69,7 @@ def commit(files: "Files", change: Callable[[Ledger], Ledger], written: Sequence
             _delete(files, {part.folder for part in written} - kept.folders())
 
 
-def sweep(files: "Files") -> None:
+def sweep(files: Files) -> None:
     """Delete what killed writers left."""
     with suppress(StoreError):
         old = {name for name, when in files.written().items() if when < time.time() - ABANDONED_S}
@@ -80,16 +80,16 @@ def back_off(attempt: int) -> None:
     time.sleep(random.uniform(0, min(BACK_OFF_S * (attempt + 1), MOST_BACK_OFF_S)))
 
 
-def too_busy(files: "Files") -> StoreError:
+def too_busy(files: Files) -> StoreError:
     return StoreError(f"other writers keep changing the store {files.location}: try again")
 
 
-def _read(files: "Files") -> tuple[Ledger, object]:
+def _read(files: Files) -> tuple[Ledger, object]:
     data, tag = files.read()
     return Ledger() if data is None else parse_ledger(data, files.location), tag
 
 
-def _swap(files: "Files", old: Ledger, new: Ledger, tag: object) -> bool:
+def _swap(files: Files, old: Ledger, new: Ledger, tag: object) -> bool:
     """Whether `new` landed. A write can land and lose its reply, and others may have built on it since."""
     try:
         if files.replace(dump_ledger(new), tag):
@@ -106,7 +106,7 @@ def _swap(files: "Files", old: Ledger, new: Ledger, tag: object) -> bool:
     return False
 
 
-def _delete(files: "Files", folders: set[str]) -> None:
+def _delete(files: Files, folders: set[str]) -> None:
     with suppress(StoreError):  # a later sweep will find them
         for folder in folders:
             files.delete(folder)

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -31,7 +31,6 @@ from dmsg_catalog.store.ledger import FILE_NAME, Damaged, KeySet, Part, VersionI
 if TYPE_CHECKING:
     from dmsg_catalog.store.files.commits import Files
 
-T = TypeVar("T")
 REMOVED = "removed.npy"
 # What is loaded, by the identity of its files. Versions that differ by edits share their base, and models
 # share its items: each is verified and loaded once, and freed with its last user.
@@ -44,7 +43,7 @@ def checksum(path: Path) -> str:
         return str(hashlib.file_digest(file, digest).hexdigest())
 
 
-def write_part(files: "Files", version: str, fill: Callable[[Path], T]) -> tuple[Part, T]:
+def write_part[T](files: Files, version: str, fill: Callable[[Path], T]) -> tuple[Part, T]:
     """A new folder, and whatever `fill` returned once it had filled it."""
     name = f"{version}-{secrets.token_hex(4)}"
     with files.create(name) as folder:
@@ -53,7 +52,7 @@ def write_part(files: "Files", version: str, fill: Callable[[Path], T]) -> tuple
         return Part(name, {path.relative_to(folder).as_posix(): checksum(path) for path in paths}), result
 
 
-def write_items(files: "Files", version: str, records: Records, removed: Rows | None) -> Part:
+def write_items(files: Files, version: str, records: Records, removed: Rows | None) -> Part:
     """`removed` is for a folder of edits."""
 
     def fill(folder: Path) -> None:
@@ -65,13 +64,13 @@ def write_items(files: "Files", version: str, records: Records, removed: Rows | 
 
 
 def write_key_part(
-    files: "Files", version: str, keys: Iterable[Floats], space: ItemSpace, progress: Progress
+    files: Files, version: str, keys: Iterable[Floats], space: ItemSpace, progress: Progress
 ) -> tuple[Part, Index]:
     return write_part(files, version, lambda folder: write_keys(folder, keys, space, progress))
 
 
 def write_copy(
-    files: "Files", version: str, package: Path, names: Collection[str], check: Callable[[Path], None]
+    files: Files, version: str, package: Path, names: Collection[str], check: Callable[[Path], None]
 ) -> Part:
     """These files of a model package. `check` sees the copy before it is stored."""
     for name in names:
@@ -87,17 +86,17 @@ def write_copy(
     return write_part(files, version, fill)[0]
 
 
-def load_listing(files: "Files", part: Part) -> Listing:
+def load_listing(files: Files, part: Part) -> Listing:
     return _load(files, part, read_listing)
 
 
-def load_segment(files: "Files", listing: Listing, keys: KeySet, space: ItemSpace) -> Segment:
+def load_segment(files: Files, listing: Listing, keys: KeySet, space: ItemSpace) -> Segment:
     # A segment keeps its listing alive, so no other listing can take that id meanwhile.
     variant = id(listing), space.gpu
     return _load(files, keys.part, lambda folder: read_segment(folder, listing, space), variant)
 
 
-def load_catalog(files: "Files", info: VersionInfo, segment_of: Callable[[Part], Segment]) -> Catalog:
+def load_catalog(files: Files, info: VersionInfo, segment_of: Callable[[Part], Segment]) -> Catalog:
     base = segment_of(info.base)
     if info.edits is None:
         return Catalog(info.version, [base], NO_ROWS, info.created)
@@ -108,14 +107,14 @@ def load_catalog(files: "Files", info: VersionInfo, segment_of: Callable[[Part],
     return Catalog(info.version, [base, edited] if len(edited) else [base], removed, info.created)
 
 
-def verify(files: "Files", part: Part) -> None:
+def verify(files: Files, part: Part) -> None:
     """A part that is loaded, and has not changed since, was verified then."""
     if files.identity(part) not in _loaded:
         with verified(files, part):
             pass
 
 
-def is_whole(files: "Files", part: Part) -> bool:
+def is_whole(files: Files, part: Part) -> bool:
     try:
         verify(files, part)
     except Damaged:
@@ -124,7 +123,7 @@ def is_whole(files: "Files", part: Part) -> bool:
 
 
 @contextmanager
-def verified(files: "Files", part: Part) -> Iterator[Path]:
+def verified(files: Files, part: Part) -> Iterator[Path]:
     with files.fetch(part) as folder:
         for name, expected in part.checksums.items():
             path = folder / name
@@ -137,7 +136,7 @@ def verified(files: "Files", part: Part) -> Iterator[Path]:
         yield folder
 
 
-def _load(files: "Files", part: Part, read: Callable[[Path], T], variant: object = None) -> T:
+def _load[T](files: Files, part: Part, read: Callable[[Path], T], variant: object = None) -> T:
     identity = files.identity(part)
     loaded: T | None = _loaded.get((identity, variant))
     if loaded is None:

@@ -35,7 +35,7 @@ class Offer:
     kinds: Rows  # -1 for an item that only the search found
     logits: Floats
 
-    def part(self, mask: Mask) -> "Offer":
+    def part(self, mask: Mask) -> Offer:
         return Offer(self.rows[mask], self.keys[mask], self.kinds[mask], self.logits[mask])
 
 

@@ -78,7 +78,7 @@ class EditBody(Body):
     remove: list[str] = Field([], fail_fast=True)
 
     @model_validator(mode="after")
-    def _changes_something(self) -> "EditBody":
+    def _changes_something(self) -> EditBody:
         if not self.upsert and not self.remove:
             raise ValueError("give items in `upsert` or ids in `remove`")
         return self
