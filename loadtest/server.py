@@ -1,13 +1,14 @@
 """Start a real server on loopback, wait until it is ready, and stop it."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,9 +16,11 @@ import httpx
 import psutil
 
 from dmsg.errors import DmsgError
+from dmsg_service import helpers
 
 # Any other DMSG_ variable could point a test at the user's own store, or lock it out.
 INHERITED = ("DMSG_DEVICE", "DMSG_ENCODER")
+PATIENCE = 300.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,32 @@ class Server:
         return self.log_path.read_text()
 
     def memory(self) -> int:
-        """Resident bytes, mapped files included."""
-        return int(psutil.Process(self.process.pid).memory_info().rss)
+        """Resident bytes of the service and its helpers, mapped files included."""
+        self.wait_for_helpers()
+        return sum(each.memory_info().rss for each in (psutil.Process(self.process.pid), *self.helpers()))
+
+    def helpers(self) -> list[psutil.Process]:
+        return children_running(helpers.__name__, self.process.pid)
+
+    def wait_for_helpers(self) -> None:
+        """They load in the background, after a start or a swap."""
+        give_up = time.monotonic() + PATIENCE
+        while time.monotonic() < give_up:
+            wanted, ready = re.findall(r"^dmsg_helpers\w* (.+)", self.http.get("/metrics").text, re.MULTILINE)
+            if wanted == ready:
+                return
+            time.sleep(0.05)
+        raise DmsgError(f"the helper processes did not become ready. The server printed:\n{self.log()}")
+
+
+def children_running(module: str, parent: int | None = None) -> list[psutil.Process]:
+    """Of this process, by default."""
+    found = []
+    for child in psutil.Process(parent).children():
+        with suppress(psutil.Error):  # it has just ended
+            if module in child.cmdline():
+                found.append(child)
+    return found
 
 
 def free_port() -> int:
@@ -57,7 +84,7 @@ def running(
     *,
     env: Mapping[str, str] | None = None,
     ready: str = "/readyz",
-    patience: float = 300,
+    patience: float = PATIENCE,
 ) -> Iterator[Server]:
     """Run any command that serves `url`, from the moment that its `ready` path answers 200."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith("DMSG_") or k in INHERITED}

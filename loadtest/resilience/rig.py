@@ -66,8 +66,9 @@ def steady_load(
 
 def fill_caches(server: Server, requests: Iterator[bytes]) -> None:
     """Full load until the prompt cache and the samplers' buffers reach their bounds, swaps or no swaps."""
+    server.wait_for_helpers()
     sent = 0
-    while sent < 2 * CACHED_PROMPTS:
+    while sent < 2 * CACHED_PROMPTS * (1 + len(server.helpers())):
         sent += len(traffic.send(server.url, requests, seconds=2, connections=32))
 
 
@@ -96,7 +97,8 @@ def memory_held(before: float, after: float) -> Finding:
 
 
 def peak_memory(server: Server) -> Finding:
-    return Finding("peak resident memory", f"{peak_megabytes(server.process.pid):.0f} MB")
+    processes = [server.process.pid, *(helper.pid for helper in server.helpers())]
+    return Finding("peak resident memory", f"{sum(map(peak_megabytes, processes)):.0f} MB")
 
 
 def peak_megabytes(pid: int) -> float:

@@ -85,7 +85,8 @@ class Metrics(Collector):
 
         self.batch_failures = counter("batch_failures", "Batches that raised an error.")
         self.queue_depth = gauge("queue_depth", "Requests waiting for a sampler.")
-        self.helpers = gauge("helpers", "Helper processes that are ready to make slates.")
+        self.helpers = gauge("helpers", "Helper processes that the cores and the memory allow.")
+        self.helpers_ready = gauge("helpers_ready", "Helper processes that have loaded what is being served.")
         self.samplers = gauge("samplers", "Sampler threads.")
         self.samplers_healthy = gauge("samplers_healthy", "Sampler threads that are neither dead nor stuck.")
         self.connections = gauge("connections", "Open connections.")

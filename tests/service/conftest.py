@@ -46,7 +46,8 @@ def running(model, folder, catalog, **settings):
     store.seed(catalog, model.space, sample=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(models, "load_model", lambda *_, **__: model)  # the starter, loaded once for all tests
-        service = assemble(Settings(**{"admin_token": "admin-secret", **settings}), Origin(store=str(folder)))
+        usual = {"admin_token": "admin-secret", "max_processes": 1}  # no test can hold a helper's sampler
+        service = assemble(Settings(**usual | settings), Origin(store=str(folder)))
     ready = threading.Event()
     server = Server(service, ready.set)
     listener = socket.create_server(("127.0.0.1", 0))

@@ -3,13 +3,13 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import psutil
 import pytest
 
 from dmsg_catalog.scratch import PREFIX
 from dmsg_service.deployments import builds, live
 from dmsg_service.http import guards
 from dmsg_service.settings import MB
+from loadtest.server import children_running
 from tests.servers import error_of, eventually
 
 SHOP = "Code;Label;Colour;Note\n007;Café mug;red;a\n008;Tea pot;blue;b\n"
@@ -32,18 +32,7 @@ def spool(tmp_path, monkeypatch):
 
 
 def builders():
-    return [
-        child
-        for child in psutil.Process().children()
-        if child.is_running() and "dmsg_service.uploads.worker" in _words(child)
-    ]
-
-
-def _words(process):
-    try:
-        return process.cmdline()
-    except psutil.Error:
-        return []
+    return children_running("dmsg_service.uploads.worker")
 
 
 def finished(local, reply):

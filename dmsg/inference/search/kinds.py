@@ -66,7 +66,7 @@ def _is_series(found: Matches, said: list[str]) -> bool:
     query, count = found.query, np.count_nonzero(found.with_all)
     if not count or not set(query.words).difference(ADJECTIVES, *(term[1:].split() for term in said)):
         return False
-    if query.nearest_label >= max(PLAIN_GENRE, found.cosines[found.with_all].max()) and not query.picks:
+    if query.nearest_label >= found.cosines[found.with_all].max(initial=PLAIN_GENRE) and not query.picks:
         return False
     if query.proper or query.picks:
         return True

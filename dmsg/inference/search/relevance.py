@@ -76,7 +76,7 @@ def judge(found: Matches, least: float | None = None) -> Judged:
         # An item of another kind loses a whole unit of relevance, and so has next to no say.
         votes = _category_votes(found, relevance if passing is None else relevance - ~passing)
         weight = CATEGORY / 3 if query.details else CATEGORY  # a detail may pick out a minority
-        relevance += weight * votes / max(votes.max(), ONE_CATEGORY / 2)
+        relevance += weight * votes / votes.max(initial=ONE_CATEGORY / 2)
     if least is None:
         least = -np.inf if works and theirs is not None else _least(found, relevance, passing, picked)
     suitable = relevance >= least if passing is None else passing & (relevance >= least)

@@ -87,7 +87,7 @@ def _averaged(**scores: Values) -> Figures:
 
 def measure_exposure(task: Task, rows: Rows) -> Exposure:
     levels, slots = np.unique(task.popularity[rows[rows >= 0]], return_counts=True)
-    return Exposure(levels.tolist(), (slots.cumsum() / max(1, slots.sum())).tolist())
+    return Exposure(levels.tolist(), (slots.cumsum() / max(1, int(slots.sum()))).tolist())
 
 
 def measure_repeats(task: Task, draws: Rows) -> dict[str, Repeats]:

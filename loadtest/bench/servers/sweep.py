@@ -45,6 +45,7 @@ def run(seconds: float, plot: Path) -> Report:
     with TemporaryDirectory(prefix="dmsg-bench-") as scratch:
         peers.write_stock(load(store=store.location, device="cpu"), stock := Path(scratch))
         with serve("--store", store.location, "--device", "cpu") as server:
+            server.wait_for_helpers()
             ours = sweep("DMSG", server, requests, seconds)
         searches, litserves, screened = [], [], {}
         for name, threaded in SEARCHES.items():

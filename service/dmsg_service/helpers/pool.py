@@ -101,9 +101,16 @@ class Helpers:
         self._stopped = threading.Event()
         self._keeper = threading.Thread(target=self._keep, name="helper-keeper", daemon=True)
 
-    def __len__(self) -> int:
-        """Those that are ready."""
-        return sum(bool(helper.serves) for helper in self._all)
+    def wanted(self) -> int:
+        """A helper is taken to need as much memory as the service has ever had."""
+        fitting = int(MEMORY_SHARE * memory.limit() / memory.peak())
+        processes = min(self._max_processes, self._live.current.model.samplers, fitting)
+        return processes - 1 if processes and self._pairs() else 0
+
+    def ready(self) -> int:
+        """Those that have loaded what is being served."""
+        served = {pair.versions for pair in self._pairs()}
+        return sum(bool(served) and helper.serves == served for helper in self._all)
 
     def start(self) -> None:
         self._keeper.start()
@@ -135,8 +142,7 @@ class Helpers:
 
     def _tend(self) -> str | None:
         """One helper loads at a time, so that a swap takes one core. Says why, if one has failed."""
-        pairs = self._pairs()
-        count = self._count() if pairs else 0
+        count = self.wanted()
         for helper in self._all[count:]:
             self._dismiss(helper)
         if len(self._all) < count:
@@ -145,7 +151,7 @@ class Helpers:
             except OSError as error:  # no more processes or descriptors are allowed
                 return str(error)
         for helper in self._all:
-            helper.follow(pairs)
+            helper.follow(self._pairs())
             if helper.failure:
                 self._dismiss(helper)
                 return helper.failure
@@ -155,15 +161,11 @@ class Helpers:
         self._all = [other for other in self._all if other is not helper]
         helper.close()
 
-    def _count(self) -> int:
-        """A helper is taken to need as much memory as the service has ever had."""
-        fitting = int(MEMORY_SHARE * memory.limit() / memory.peak())
-        return max(min(self._max_processes, self._live.current.model.samplers, fitting) - 1, 0)
-
     def _pairs(self) -> list[Pair]:
-        serving, store, encoder = self._live.current, self._live.location(), self._live.models.encoder
+        serving, store, folder = self._live.current, self._live.location(), self._live.models.encoder
+        encoder = str(folder) if folder else None
         return [
-            Pair(model.version, str(model.package), encoder and str(encoder), catalog.version, store)
+            Pair(model.version, str(model.package), encoder, catalog.version, store)
             for model, catalog in serving.pairs()
             if model.bound_by_python
         ]

@@ -50,7 +50,8 @@ class Samplers:
         self._sampling_here = threading.Lock()
         self._stuck_at: dict[threading.Thread, float] = {}  # when each thread's batch will be long overdue
         metrics.queue_depth.set_function(lambda: len(self.small) + len(self.large))
-        metrics.helpers.set_function(lambda: len(self._helpers))
+        metrics.helpers.set_function(self._helpers.wanted)
+        metrics.helpers_ready.set_function(self._helpers.ready)
         metrics.samplers.set_function(lambda: len(self._stuck_at))
         metrics.samplers_healthy.set_function(lambda: len(self._stuck_at) - len(self.faults()))
 

@@ -94,7 +94,7 @@ def with_search(offer: Offer, found: Shortlist, eligible: Eligible) -> Offer:
     hits = np.flatnonzero(found.suitable & eligible[found.rows])
     relevance = found.relevance[hits]
     same, best = found.rows[hits, None] == offer.rows, relevance.max(initial=0)
-    level = PER_RELEVANCE * min(0, best - SURE_RELEVANCE)
+    level = PER_RELEVANCE * np.minimum(0, best - SURE_RELEVANCE)
     if len(hits):  # where the model likes the search's best item, the search has understood
         level = offer.logits[same[relevance.argmax()]].max(initial=level - AGREED) + AGREED
     logits = level + PER_RELEVANCE * (relevance - best)
