@@ -231,7 +231,7 @@ class Catalog:
     def _split(self, rows: Rows) -> Iterator[tuple[Segment, Rows, Rows]]:
         """For each segment: the positions in `rows` that fall in it, and their rows within it."""
         for start, segment in self._starts():
-            positions = np.flatnonzero((rows >= start) & (rows < start + len(segment)))
+            positions = ((rows >= start) & (rows < start + len(segment))).nonzero()[0]
             yield segment, positions, rows[positions] - start
 
 

@@ -44,6 +44,20 @@ def test_a_text_has_one_vector_whatever_comes_with_it(fused):
     assert np.array_equal([each.vector for each in fused.encode_many(TEXTS)], alone[: len(TEXTS)])
 
 
+@pytest.mark.parametrize("pays", [False, True])
+def test_a_spare_core_is_used_only_where_it_pays_and_changes_no_bit(files, fused, monkeypatch, pays):
+    monkeypatch.setattr(
+        encoder, "kept", lambda recipe, make: make() if "threads" in recipe else kept(recipe, make)
+    )
+    monkeypatch.setattr(encoder, "quickest", lambda ways: int(pays))
+    tried = TextEncoder(files, WIDTH)
+    tried.try_two_threads()
+    assert (tried._run_with_spare_core is not tried._run) == pays
+    with encoder.core_to_spare.set(True):
+        vectors = [tried.encode(text).vector for text in TEXTS]
+    assert np.array_equal(vectors, fused.vectors(TEXTS))
+
+
 def test_token_states_are_kept_only_on_request(fused):
     assert [len(fused.encode("jazz", tokens=wanted).tokens) for wanted in (True, False)] == [3, 0]
 

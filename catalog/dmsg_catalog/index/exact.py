@@ -36,7 +36,7 @@ class ExactIndex:
     def best(self, queries: Floats, count: int, mask: Mask | None) -> Rows:
         """Rows in `mask`, in no order and with repeats, among which are each query's best `count`."""
         count += max(LEAST_SPARE, round(SPARE_SHARE * count))
-        rows = np.arange(self._popularity.size) if mask is None else np.flatnonzero(mask)
+        rows = np.arange(self._popularity.size) if mask is None else mask.nonzero()[0]
         if len(rows) <= count:
             return rows
         scores = self.scores(queries)
@@ -45,7 +45,7 @@ class ExactIndex:
 
 def highest(scores: Floats, count: int) -> Rows:
     """(queries, count): the places of each query's highest scores, in no order."""
-    return np.argpartition(scores, -count, axis=1)[:, -count:]
+    return scores.argpartition(-count, axis=1)[:, -count:]
 
 
 @cache

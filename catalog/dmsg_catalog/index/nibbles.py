@@ -40,7 +40,8 @@ class Nibbles:
 
 def _coded(vectors: Floats) -> tuple[NDArray[np.uint8], Floats, Floats]:
     """The codes, two to a byte; and as columns, each vector's step and the sum of its codes."""
-    steps: Floats = np.abs(vectors).max(axis=1, keepdims=True, initial=TINY) / MIDDLE
+    steps: Floats = np.abs(vectors).max(axis=1, keepdims=True, initial=TINY)
+    steps /= MIDDLE
     codes = (vectors / steps + (MIDDLE + np.float32(0.5))).astype(np.uint8)
     half = codes.shape[1] // 2
     packed = codes[:, half:].copy()

@@ -73,5 +73,5 @@ def spread(starts: Rows, runs: Rows) -> tuple[Rows, Rows]:
     """The elements of some runs: for each, its run's position in `runs`, and its own index."""
     firsts = starts[runs]
     sizes = starts[runs + 1] - firsts
-    positions = np.repeat(np.arange(len(runs)), sizes)
-    return positions, np.arange(len(positions)) + (firsts - np.cumsum(sizes) + sizes)[positions]
+    positions = np.arange(len(runs)).repeat(sizes)
+    return positions, np.arange(len(positions)) + (firsts - sizes.cumsum() + sizes)[positions]

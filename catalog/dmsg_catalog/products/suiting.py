@@ -55,12 +55,11 @@ def best_variants(
     scores[~(records.offered(conditions, variants) if conditions else available)] = -1
     price = records.columns.get(records.schema.roles.get("price", ""))
     prices = np.zeros(len(variants)) if price is None or price.is_text else price.numbers[variants]
-    firsts = np.searchsorted(positions, np.arange(len(rows)))
+    firsts = positions.searchsorted(np.arange(len(rows)))
     best = np.lexsort((prices, ~available, -scores, positions))[firsts]
     worst = np.minimum.reduceat(np.where(available, scores, NAMED - 1), firsts)
-    is_last = (np.add.reduceat(available, firsts, dtype=np.int64) == 1) & (
-        np.diff(firsts, append=len(variants)) > 1
-    )
+    on_sale, listed = np.bincount(positions, available), np.bincount(positions)
+    is_last = (on_sale == 1) & (listed > 1)
     return variants[best], (scores[best] > worst) | is_last
 
 

@@ -16,6 +16,7 @@ from dmsg_catalog.items.arrow import to_arrow, to_numpy, to_strings
 from dmsg_catalog.items.hashing import Hashes, hash_texts
 from dmsg_catalog.items.records import MAP_ABOVE, Records
 from dmsg_catalog.items.texts import role_texts
+from dmsg_catalog.space import Rows
 from dmsg_catalog.words.english import WORD, fold
 from dmsg_catalog.words.terms import NAME_ROLES, ROLES, item_terms, members
 
@@ -25,6 +26,7 @@ SHARD = 32_768  # items that are held as Python objects at one time
 MOST_SPELLINGS = 200_000
 MOST_LABELS = 512  # categories, and as many tags, whose names are kept
 BUCKET_BITS = 17
+MOST_REMEMBERED, LONGEST_REMEMBERED = 8_192, 64  # terms, and characters
 WEIGHT_UNIT = 255  # a weight lies between 0 and 1, and is stored in a byte
 
 Postings = NDArray[np.int32]  # ascending rows
@@ -33,35 +35,43 @@ Held = tuple[Postings, Weights]
 NOT_HELD: Held = np.empty(0, np.int32), np.empty(0, np.uint8)
 
 
-class Words:
-    """For each term, the rows that hold it, and BM25's term-frequency part for each of them."""
+class Terms(dict[str, Held]):
+    """For each term, the rows that hold it, and BM25's term-frequency part for each of them.
 
+    A request asks for dozens, most of which others have asked for, so the answers are remembered.
+    """
+
+    def __init__(self, hashes: Hashes, starts: Rows, rows: Postings, weights: Weights) -> None:
+        """`hashes` is sorted. They are spread evenly, so their first bits say where to look."""
+        bits = min(len(hashes).bit_length() + 1, BUCKET_BITS)
+        self._shift = 64 - bits
+        firsts = np.arange(1 << bits, dtype=np.uint64) << np.uint64(self._shift)
+        # A memoryview is the quickest to read one number from.
+        self._buckets = np.append(hashes.searchsorted(firsts), len(hashes)).data
+        self._hashes, self._starts, self._rows, self._weights = hashes.data, starts.data, rows, weights
+
+    def __missing__(self, term: str) -> Held:
+        hashed, held = xxh3_64_intdigest(term.encode("utf-8", "surrogatepass")), NOT_HELD
+        bucket = hashed >> self._shift
+        end = self._buckets[bucket + 1]
+        at = bisect_left(self._hashes, hashed, self._buckets[bucket], end)
+        if at < end and self._hashes[at] == hashed:
+            part = slice(self._starts[at], self._starts[at + 1])
+            held = self._rows[part], self._weights[part]
+        if len(self) >= MOST_REMEMBERED:
+            self.clear()
+        if len(term) <= LONGEST_REMEMBERED:
+            self[term] = held
+        return held
+
+
+class Words:
     def __init__(self, batch: pa.RecordBatch) -> None:
         self.batch = batch  # one row, with an array in each cell
         arrays = {name: batch[name].values for name in batch.schema.names}
-        terms = to_numpy(arrays["terms"])  # sorted hashes
-        self._terms = terms.data  # a memoryview is the quickest to read one number from
-        # Hashes are spread evenly, so their first bits say where to look.
-        bits = min(len(terms).bit_length() + 1, BUCKET_BITS)
-        self._shift = 64 - bits
-        firsts = np.arange(1 << bits, dtype=np.uint64) << np.uint64(self._shift)
-        self._buckets = np.append(terms.searchsorted(firsts), len(terms)).data
-        self._starts = to_numpy(arrays["starts"]).data
-        self.rows: Postings = to_numpy(arrays["rows"])
-        self.weights: Weights = to_numpy(arrays["weights"])
+        self.terms = Terms(*(to_numpy(arrays[name]) for name in ("terms", "starts", "rows", "weights")))
         # Each of these has the commonest first.
         self.spellings, self.categories, self.tags = arrays["spellings"], arrays["categories"], arrays["tags"]
-
-    def find(self, term: str) -> Held:
-        """The term's part of `rows` and `weights`."""
-        hashed = xxh3_64_intdigest(term.encode("utf-8", "surrogatepass"))
-        bucket = hashed >> self._shift
-        end = self._buckets[bucket + 1]
-        at = bisect_left(self._terms, hashed, self._buckets[bucket], end)
-        if at == end or self._terms[at] != hashed:
-            return NOT_HELD
-        part = slice(self._starts[at], self._starts[at + 1])
-        return self.rows[part], self.weights[part]
 
 
 def write_words(folder: Path, records: Records) -> None:

@@ -10,6 +10,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from dmsg_catalog.catalog import Catalog
+from dmsg_catalog.segment import Segment
 from dmsg_catalog.space import Floats, Mask, is_in
 from dmsg_catalog.words.english import SPELLINGS
 from dmsg_catalog.words.index import NOT_HELD, WEIGHT_UNIT, Held, Postings, Words, odds_against
@@ -22,17 +23,17 @@ WORKS = ("artist", "author", "album", "genre")
 _by_shape: WeakKeyDictionary[Words, dict[tuple[int, str], list[str]]] = WeakKeyDictionary()
 
 
-class _Lookups(dict[str, Held]):
-    """A request's terms, each looked up when it is first asked for."""
+class _Joined(dict[str, Held]):
+    """A request's terms in a catalog that has been edited."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self.built, *self.edited = (segment.words for segment in catalog.segments)
-        self.first_edited = len(catalog.segments[0])
+    def __init__(self, built: Segment, edited: Segment) -> None:
+        self._built, self._edited = built.words.terms, edited.words.terms
+        self._first_edited = np.int32(len(built))
 
     def __missing__(self, term: str) -> Held:
-        held = self.built.find(term)
-        if self.edited and (more := self.edited[0].find(term)) is not NOT_HELD:
-            held = np.append(held[0], more[0] + np.int32(self.first_edited)), np.append(held[1], more[1])
+        held = self._built[term]
+        if (more := self._edited[term]) is not NOT_HELD:
+            held = np.append(held[0], more[0] + self._first_edited), np.append(held[1], more[1])
         self[term] = held
         return held
 
@@ -43,7 +44,7 @@ class Lexicon:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.indexes = [segment.words for segment in catalog.segments]
-        self._found = _Lookups(catalog)
+        self._found = _Joined(*catalog.segments) if len(self.indexes) > 1 else self.indexes[0].terms
         roles = catalog.roles
         # Songs, films and books have titles that name them. A product's title says what it is.
         described_by = " ".join([*roles, roles.get("category", "")]).casefold()
@@ -120,7 +121,7 @@ def spellings_by_shape(index: Words) -> dict[tuple[int, str], list[str]]:
     """An index's words by their length, with their first letter or else their last two."""
     if index not in _by_shape:
         grouped = defaultdict(list)
-        others = [other for other, usual in SPELLINGS.items() if len(index.find(usual)[0])]
+        others = [other for other, usual in SPELLINGS.items() if len(index.terms[usual][0])]
         for word in [*index.spellings.to_pylist(), *others]:
             grouped[len(word), word[0]].append(word)
             grouped[len(word), word[-2:]].append(word)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +15,7 @@ from dmsg.inference.prompt.reading import Limit, Unwanted
 from dmsg.inference.prompt.vocabulary import CLEARED_BY, FAMILIES
 from dmsg.inference.request import Understood
 from dmsg.inference.search.labels import nearest_labels
+from dmsg_catalog.catalog import Catalog
 from dmsg_catalog.items.attributes import Condition
 from dmsg_catalog.rounding.controls import Controls, within_budget
 from dmsg_catalog.rounding.eligible import Eligible
@@ -25,6 +27,8 @@ from dmsg_catalog.words.terms import Mark
 
 MOST_ENCODED = 4  # unwanted things that are also ruled out by meaning
 SAME_LABEL = 0.5  # the cosine at which an unwanted thing means one of the catalog's categories
+
+_options: WeakKeyDictionary[Catalog, dict[str, list[Condition]]] = WeakKeyDictionary()  # by word
 
 
 @dataclass
@@ -140,7 +144,15 @@ def _rule_out_family(lexicon: Lexicon, word: str, cleared_by: frozenset[str], li
 
 def _options_with(lexicon: Lexicon, word: str) -> list[Condition]:
     """Conditions that rule out each colour, or other option, whose name holds the word."""
-    catalog, conditions = lexicon.catalog, []
+    catalog = lexicon.catalog
+    known = _options.setdefault(catalog, {})
+    if word not in known:
+        known[word] = _find_options(catalog, word)
+    return known[word]
+
+
+def _find_options(catalog: Catalog, word: str) -> list[Condition]:
+    conditions = []
     for name in catalog.schema.options:
         columns = (segment.records.attributes.get(name) for segment in catalog.segments)
         names = (column.dictionary for column in columns if isinstance(column, pa.DictionaryArray))
