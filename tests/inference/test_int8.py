@@ -32,10 +32,10 @@ def in_torch(network):
     return sample(network, START, PROMPT / 10, TOKENS * PROMPT, STEPS).numpy()
 
 
-def job_of(network, start=START[0], given=0, prompt=PROMPT):
-    shifts = network.shift(torch.from_numpy(STEPS.times), prompt / 10).numpy()
+def job_of(network, start=START[0], given=0, prompt=PROMPT, steps=STEPS):
+    shifts = network.shift(torch.from_numpy(steps.times), prompt / 10).numpy()
     memories = [each[0].numpy() for each in network.memories(TOKENS * prompt)]
-    return Job(start.numpy(), given, STEPS, shifts, memories)
+    return Job(start.numpy(), given, steps, shifts, memories)
 
 
 def in_graph(loop, network):
@@ -73,21 +73,30 @@ def test_a_cpu_whose_sums_overflow_gets_seven_bits_and_any_other_truer_ones(netw
     assert chosen == min(errors)
 
 
+def chosen_from(monkeypatch, ms):
+    """Each way's runs take its milliseconds in turn."""
+    passed, ways = [], (ALONE, Way(2, by_slot=True), Way(2), Way(4, by_slot=True))
+    monkeypatch.setattr(cores.time, "perf_counter", lambda: sum(passed))
+    runs = [lambda turns=turns: passed.append(next(turns)) for turns in map(itertools.cycle, ms)]
+    return cores.quickest([(way.worthwhile, run) for way, run in zip(ways, runs, strict=False)])
+
+
 @pytest.mark.parametrize(
     ("ms", "best"),
     [
         ((12, 21, 20, 30), 0),
-        ((12, 11, 11, 11), 0),
-        ((40, 28, 29, 26), 1),
-        ((40, 28, 27, 26), 2),
+        ((40, 39, 36, 39), 0),
+        ((40, 28, 26, 27), 1),
+        ((40, 28, 22, 26), 2),
         ((40, 28, 27, 9), 3),
     ],
 )
 def test_more_threads_must_earn_their_cores(monkeypatch, ms, best):
-    passed = []
-    monkeypatch.setattr(cores.time, "perf_counter", lambda: sum(passed))
-    runs = [lambda each=each: passed.append(each) for each in ms]
-    assert cores.quickest(list(zip((1, 2, 2, 4), runs, strict=True))) == best
+    assert chosen_from(monkeypatch, [[each] for each in ms]) == best
+
+
+def test_a_core_that_is_busy_for_most_of_the_measurement_is_not_given_up(monkeypatch):
+    assert chosen_from(monkeypatch, [[54], [60, 58, 31, 59]]) == 1
 
 
 def test_threads_are_measured_once_and_leave_the_slate_as_it_is(network, graph, monkeypatch):
@@ -95,16 +104,16 @@ def test_threads_are_measured_once_and_leave_the_slate_as_it_is(network, graph, 
     monkeypatch.setattr(loops, "LARGE_GRAPH", 0)
     monkeypatch.setattr(loops, "quickest", lambda ways: [cores.quickest(ways), next(choices)][1])
     first, second, alone = LoopSampler(graph, 2), LoopSampler(graph, 2), LoopSampler(graph, 1)
-    assert [loop.way(slots) for loop in (first, second) for slots in (5, 100)] == [Way(2), Way(2, True)] * 2
+    assert [loop.way(slots) for loop in (first, second) for slots in (5, 100)] == [Way(2, True), Way(2)] * 2
     for jobs in ([job_of(network)], [job_of(network, START[0, :5])], [job_of(network)] * 2):
         assert np.array_equal(second(jobs), alone(jobs))
 
 
 def test_a_way_that_changes_the_slate_is_never_chosen(graph, monkeypatch):
     monkeypatch.setattr(loops, "LARGE_GRAPH", 0)
-    monkeypatch.setattr(loops, "quickest", lambda ways: len(ways) - 1)
+    monkeypatch.setattr(loops, "quickest", lambda ways: 1)
     monkeypatch.setattr("dmsg.inference.paper.shares.SharedSlate.__call__", lambda _, feed: feed["x"])
-    assert LoopSampler(graph, 3).way(32) == Way(3)
+    assert LoopSampler(graph, 3).way(32) == Way(2)
 
 
 @pytest.mark.parametrize("threads", [2, 3, 4])
@@ -112,6 +121,16 @@ def test_threads_that_share_the_slots_give_the_same_bits_slate_after_slate(netwo
     alone, shared = open_ways(graph, [ALONE, Way(threads, by_slot=True)]).values()
     for slots, given, prompt in ((32, 0, PROMPT), (20, 12, PROMPT), (32, 2, -PROMPT)):
         feed = stack([job_of(network, START[0, :slots], given, prompt)])
+        assert np.array_equal(shared(feed), alone(feed))
+
+
+@pytest.mark.parametrize("threads", [3, 4])
+def test_few_slots_on_many_threads_give_the_same_bits(network, graph, threads):
+    """Eight-bit codes hide a difference in a float's last bit nearly always, so this takes many steps."""
+    alone, shared = open_ways(graph, [ALONE, Way(threads, by_slot=True)]).values()
+    steps = ddim_steps(cosine_signal(), 1000)
+    for start in START[0, :20].split(5):
+        feed = stack([job_of(network, start, steps=steps)])
         assert np.array_equal(shared(feed), alone(feed))
 
 
@@ -135,11 +154,11 @@ def test_a_share_that_fails_frees_the_others_and_spoils_no_later_slate(
     alone, shared = open_ways(graph, [ALONE, Way(3, by_slot=True)]).values()
     feed, caller, whole = stack([job_of(network)]), threading.current_thread(), Share.sample
 
-    def failing(share, feed, barrier, latents):
+    def failing(share, feed, meet, latents):
         if (threading.current_thread() is caller) == in_caller:
-            barrier.wait()
+            meet()
             raise MemoryError
-        whole(share, feed, barrier, latents)
+        whole(share, feed, meet, latents)
 
     with monkeypatch.context() as patch, pytest.raises(MemoryError):
         patch.setattr(Share, "sample", failing)

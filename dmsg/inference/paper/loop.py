@@ -18,7 +18,7 @@ from dmsg_catalog.space import Floats
 
 LARGE_GRAPH = 2_000_000  # bytes; in a smaller one, sharing out the work costs more than it saves
 MOST_THREADS = 4
-TRIAL_SLOTS, TRIAL_STEPS = (5, 32), 15  # the slates on which the ways are timed
+TRIALS = {5: 50, 32: 15}  # the steps that are timed, by slots: enough to outweigh starting the threads
 
 Run = Callable[[Feed], Floats]
 
@@ -27,6 +27,15 @@ Run = Callable[[Feed], Floats]
 class Way:
     threads: int
     by_slot: bool = False  # each thread takes some slots; otherwise ONNX Runtime shares out each operator
+
+    @property
+    def worthwhile(self) -> float:
+        """The share of a simpler way's time that it must come under.
+
+        ONNX Runtime's threads pass every layer's numbers from core to core. They lose their gain, and more,
+        whenever a host moves two virtual cores to where they share no cache.
+        """
+        return 0.95 if self.by_slot else 0.85
 
 
 ALONE = Way(1)
@@ -40,19 +49,19 @@ class LoopSampler:
     """
 
     def __init__(self, graph: Path, cores: int) -> None:
-        self._ways = dict.fromkeys(TRIAL_SLOTS, ALONE)
+        self._ways = dict.fromkeys(TRIALS, ALONE)
         if cores > 1 and graph.stat().st_size > LARGE_GRAPH:
             counts = sorted({2, min(cores, MOST_THREADS)})
-            ways = [ALONE, *(Way(count, by_slot) for count in counts for by_slot in (False, True))]
-            recipe = f"threads 2 {sha256(graph)} {counts} {processor()} {ort.__version__}"
+            ways = [ALONE, *(Way(count, by_slot) for count in counts for by_slot in (True, False))]
+            recipe = f"threads 3 {sha256(graph)} {counts} {processor()} {ort.__version__}"
             chosen = kept(recipe, partial(_measure, graph, ways))
-            self._ways = {slots: ways[number] for slots, number in zip(TRIAL_SLOTS, chosen, strict=True)}
+            self._ways = {slots: ways[number] for slots, number in zip(TRIALS, chosen, strict=True)}
         self._runs = open_ways(graph, {ALONE, *self._ways.values()})
         self._callers: set[int] = set()
 
     def way(self, slots: int, slates: int = 1) -> Way:
         """The one that a lone call takes."""
-        way = self._ways[min(TRIAL_SLOTS, key=lambda tried: abs(tried - slates * slots))]
+        way = self._ways[min(TRIALS, key=lambda tried: abs(tried - slates * slots))]
         return ALONE if way.by_slot and slates > 1 else way
 
     def __call__(self, jobs: Sequence[Job]) -> Floats:
@@ -86,16 +95,16 @@ def _in_one_call(session: ort.InferenceSession, feed: Feed) -> Floats:
 
 
 def _measure(graph: Path, ways: Sequence[Way]) -> bytes:
-    """The best of these ways for each of TRIAL_SLOTS, a byte each. One that changes a bit is ruled out."""
+    """The best of these ways for each of TRIALS, a byte each. One that changes a bit is ruled out."""
     runs, inputs = open_ways(graph, ways), open_session(graph).get_inputs()
     rng, chosen = np.random.default_rng(0), []
-    for slots in TRIAL_SLOTS:
-        free = {"steps": TRIAL_STEPS, "batch": 1, "slots": slots}
+    for slots, steps in TRIALS.items():
+        free = {"steps": steps, "batch": 1, "slots": slots}
         shapes = {entry.name: [free.get(axis, axis) for axis in entry.shape] for entry in inputs}
         feed = {name: rng.random(shape, np.float32) for name, shape in shapes.items()}
         wanted = runs[ALONE](feed)
         exact = [way for way in ways[1:] if way in runs and np.array_equal(runs[way](feed), wanted)]
         racing = [ALONE, *exact]
-        best = racing[quickest([(way.threads, partial(runs[way], feed)) for way in racing])]
+        best = racing[quickest([(way.worthwhile, partial(runs[way], feed)) for way in racing])]
         chosen.append(ways.index(best))
     return bytes(chosen)

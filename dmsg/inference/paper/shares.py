@@ -4,11 +4,13 @@ A share's numbers stay in its core's cache, and the threads meet only at self-at
 threads meet after every operator, which for layers of this size often costs more than it saves.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import pairwise
-from threading import Barrier, BrokenBarrierError
+from queue import SimpleQueue
+from threading import BrokenBarrierError
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,38 @@ from dmsg.inference.paper.pieces import Pieces
 from dmsg.inference.runtime.sampler import BY_SLOT, Feed
 from dmsg_catalog.space import Floats
 
+LEAST_SHARE = 2  # slots; a single row takes another matrix kernel, whose sums differ in the last bit
+
 Tensors = dict[str, NDArray[Any]]
+
+
+class Meeting:
+    """A barrier with one wake-up for each thread that waits. `threading.Barrier` is slower."""
+
+    def __init__(self, threads: int) -> None:
+        self._inboxes: list[SimpleQueue[bool]] = [SimpleQueue() for _ in range(threads)]
+
+    def attend(self, number: int) -> None:
+        """Word of the next meeting may count for this one: its sender has seen every thread arrive here."""
+        own = self._inboxes[number]
+        for inbox in self._inboxes:
+            if inbox is not own:
+                inbox.put(True)
+        for _ in range(len(self._inboxes) - 1):
+            if not own.get():
+                raise BrokenBarrierError
+
+    @contextmanager
+    def called_off_by_errors(self) -> Iterator[None]:
+        """A thread that fails lets the others go, and its error is the one that is raised."""
+        try:
+            yield
+        except BrokenBarrierError:
+            pass
+        except BaseException:
+            for inbox in self._inboxes:
+                inbox.put(False)
+            raise
 
 
 class Share:
@@ -40,7 +73,7 @@ class Share:
         self._bound = [(piece, _bind(piece, read, written)) for piece in pieces.step]
         self._read = {entry.name for piece in pieces.step for entry in piece.get_inputs()}
 
-    def sample(self, feed: Feed, barrier: Barrier, latents: Floats) -> None:
+    def sample(self, feed: Feed, meet: Callable[[], None], latents: Floats) -> None:
         values = self._opened(feed)
         for name in self._read & values.keys():
             self._buffers[name][...] = values[name]
@@ -51,7 +84,7 @@ class Share:
                 row[...] = table[step]
             for number, (piece, binding) in enumerate(self._bound):
                 if number:
-                    barrier.wait()
+                    meet()
                 piece.run_with_iobinding(binding)
             before[...] = after
         latents[:, self._slots] = after
@@ -70,15 +103,16 @@ class SharedSlate:
         self._shares: dict[int, list[Share]] = {}  # by slot count
 
     def __call__(self, feed: Feed) -> Floats:
-        own, *others = self._shares_for(feed)
-        barrier, latents = Barrier(self._threads), np.empty_like(feed["x"])
+        shares = self._shares_for(feed)
+        meeting, latents = Meeting(len(shares)), np.empty_like(feed["x"])
+        *others, own = range(len(shares))  # the caller starts first, and the last share is the largest
 
-        def sample(share: Share) -> None:
-            with _aborting(barrier):
-                share.sample(feed, barrier, latents)
+        def sample(number: int) -> None:
+            with meeting.called_off_by_errors():
+                shares[number].sample(feed, partial(meeting.attend, number), latents)
 
         # New threads, so that they take the caller's priority.
-        with ThreadPoolExecutor(len(others), "dmsg-share") as pool, _aborting(barrier):
+        with ThreadPoolExecutor(self._threads, "dmsg-share") as pool, meeting.called_off_by_errors():
             results = pool.map(sample, others)
             sample(own)
         list(results)  # raises what they raised
@@ -87,22 +121,11 @@ class SharedSlate:
     def _shares_for(self, feed: Feed) -> list[Share]:
         slots = feed["x"].shape[1]
         if slots not in self._shares:
-            edges = pairwise(slots * i // self._threads for i in range(self._threads + 1))
+            count = max(1, min(self._threads, slots // LEAST_SHARE))
+            edges = pairwise(slots * i // count for i in range(count + 1))
             attended: Tensors = {}
             self._shares[slots] = [Share(self._pieces, slice(*ends), feed, attended) for ends in edges]
         return self._shares[slots]
-
-
-@contextmanager
-def _aborting(barrier: Barrier) -> Iterator[None]:
-    """A thread that fails lets the others go, and its error is the one that is raised."""
-    try:
-        yield
-    except BrokenBarrierError:
-        pass
-    except BaseException:
-        barrier.abort()
-        raise
 
 
 def _run(piece: ort.InferenceSession, values: Tensors) -> Tensors:

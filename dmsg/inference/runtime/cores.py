@@ -5,13 +5,12 @@ import platform
 import re
 import time
 from collections.abc import Callable, Sequence
+from math import inf
 from pathlib import Path
-from statistics import median
 
 CGROUP = Path("/sys/fs/cgroup")
 CPUINFO = Path("/proc/cpuinfo")
-ROUNDS = 9  # of a race between thread counts
-WORTH_A_CORE = 0.85  # more threads must cut the time to this share
+ROUNDS = 7  # of a race between thread counts
 
 
 def usable_cores(cgroup: Path = CGROUP) -> int:
@@ -38,20 +37,20 @@ def processor() -> str:
     return f"{name} ({', '.join(sets)})" if sets else name
 
 
-def quickest(ways: Sequence[tuple[int, Callable[[], object]]]) -> int:
+def quickest(ways: Sequence[tuple[float, Callable[[], object]]]) -> int:
     """Which of these ways to do the same work is quickest, by enough to be worth its cores.
 
-    Each is a thread count and a run, with the fewest threads first.
+    Each is a share and a run: it replaces the best before it if it takes less than that share of its time.
+    Best times are compared, since the answer is kept, and whatever else runs now can only add to them.
     """
-    seconds: list[list[float]] = [[] for _ in ways]
+    seconds = [inf] * len(ways)
     for _round in range(ROUNDS):  # by turns, so that a change in the machine's speed reaches all alike
-        for (_, run), taken in zip(ways, seconds, strict=True):
+        for way, (_, run) in enumerate(ways):
             started = time.perf_counter()
             run()
-            taken.append(time.perf_counter() - started)
+            seconds[way] = min(seconds[way], time.perf_counter() - started)
     best = 0
-    for way, (threads, _) in enumerate(ways):
-        share = WORTH_A_CORE if threads > ways[best][0] else 1
-        if median(seconds[way]) < share * median(seconds[best]):
+    for way, (share, _) in enumerate(ways):
+        if seconds[way] < share * seconds[best]:
             best = way
     return best
