@@ -37,11 +37,11 @@ starter: $(VENV)/.train ## Train the starter model again, from its kits.
 	$(BIN)/dmsg train data/kits --out runs/starter --steps 2000 --length 5
 	$(BIN)/dmsg export runs/starter --out dmsg/starter/model --without-encoder --force
 
-$(BIN)/uv: .python-version
-	$(PYTHON) -m venv --clear $(VENV)
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 
-$(VENV)/.serve: pyproject.toml constraints.txt $(BIN)/uv
+$(VENV)/.serve: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) .
 	@touch $@
 
@@ -50,6 +50,6 @@ $(VENV)/.gensim: $(VENV)/.bench
 	@touch $@
 
 # Installs the extra of that name.
-$(VENV)/.%: pyproject.toml constraints.txt $(BIN)/uv
+$(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) ".[$*]"
 	@touch $@
