@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -97,6 +98,7 @@ def progress_bars() -> Iterator[Progress]:
     """One bar on standard error, for the stage in hand. Quick stages show none."""
     from tqdm import tqdm
 
+    tqdm.set_lock(RLock())  # its own is for several processes, and starts one to keep track of it
     bars: dict[str, Any] = {}
 
     def report(stage: str, done: int, total: int) -> None:
