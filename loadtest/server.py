@@ -43,11 +43,13 @@ class Server:
         return children_running(helpers.__name__, self.process.pid)
 
     def wait_for_helpers(self) -> None:
-        """They load in the background, after a start or a swap."""
+        """They load in the background, after a start or a swap. A server that is not DMSG has none."""
         give_up = time.monotonic() + PATIENCE
         while time.monotonic() < give_up:
-            wanted, ready = re.findall(r"^dmsg_helpers\w* (.+)", self.http.get("/metrics").text, re.MULTILINE)
-            if wanted == ready:
+            wanted_and_ready = re.findall(
+                r"^dmsg_helpers\w* (.+)", self.http.get("/metrics").text, re.MULTILINE
+            )
+            if len(set(wanted_and_ready)) < 2:
                 return
             time.sleep(0.05)
         raise DmsgError(f"the helper processes did not become ready. The server printed:\n{self.log()}")
@@ -75,6 +77,21 @@ def serve(
     port = port or free_port()
     command = [sys.executable, "-m", "dmsg", "serve", "--port", str(port), *args]
     return running(command, f"http://127.0.0.1:{port}", env=env)
+
+
+@contextmanager
+def serve_apart(*args: str) -> Iterator[Server]:
+    """A process, or a thread, starts on the cores of the thread that starts it."""
+    cores = sorted(os.sched_getaffinity(0))
+    if len(cores) < 2:
+        raise DmsgError("this needs two cores: one for the service, and one for the sender")
+    try:
+        os.sched_setaffinity(0, cores[:1])
+        with serve(*args) as server:
+            os.sched_setaffinity(0, cores[-1:])
+            yield server
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 @contextmanager

@@ -12,8 +12,8 @@ import socket
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import astuple, dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -80,6 +80,10 @@ class Samples:
         return float(
             (self.status == 200).sum() / ((self.scheduled + self.latency).max() - self.scheduled.min())
         )
+
+
+def joined(parts: Sequence[Samples]) -> Samples:
+    return Samples(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
 
 
 class _Connection:

@@ -37,6 +37,7 @@ def first_kits() -> list[str]:
 
 
 def ask_for_kits(server: Server) -> None:
+    server.wait_for_helpers()
     kits, asked = (orjson.dumps({"prompt": prompt}) for prompt in cycle(first_kits())), 0
     while asked < FIRST_KITS:
         asked += len(closed_loop(server, kits, 0.5, 2 * usable_cores()))

@@ -7,22 +7,29 @@ import sysconfig
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 from tempfile import TemporaryDirectory
+from timeit import repeat
 
 import psutil
 
+from dmsg.api import load
 from dmsg.errors import DmsgError
+from dmsg.inference.generator import generate
+from dmsg.inference.request import SlateRequest
+from dmsg_catalog.store.versions import Store
+from dmsg_service.helpers.messages import Errand, read_slates, write_order, write_slates
 from dmsg_service.metrics import STAGES
 from loadtest import shoppers, traffic
 from loadtest.bench.catalogs import kept_store
 from loadtest.bench.clients import ask_for_kits
 from loadtest.bench.report import Cell, Report, Table
 from loadtest.resilience.rig import ITEMS
-from loadtest.server import Server, serve
+from loadtest.server import Server, serve, serve_apart
 
 SAMPLE_RATE = 250  # a second: low enough for py-spy to keep to it
 TIMED = 100  # requests whose Server-Timing is read, for each second of the run
+CROWD = 32  # clients
 NAMES = {
     "queue": "Reading the request, and waiting for a thread",
     "encode": "Reading the prompt, encoding it and making the shortlist",
@@ -34,27 +41,28 @@ log = logging.getLogger("dmsg.bench")
 
 
 def run(seconds: int) -> Report:
-    requests = shoppers.bodies()
-    with serve("--store", kept_store(ITEMS).location, "--device", "cpu") as server:
+    requests, store = shoppers.bodies(), kept_store(ITEMS)
+    with serve_apart("--store", store.location, "--device", "cpu") as server:
         log.info("profiling the service")
         ask_for_kits(server)
         stages = _stages(server, islice(requests, TIMED * seconds))
         cpu, held = _cpu_ms(server, requests, seconds), _gil_ms(server, requests, seconds)
+    with serve("--store", store.location, "--device", "cpu") as server:
+        ask_for_kits(server)
+        front = _event_loop_ms(server, requests, seconds) + _messages_ms(store)
     if held > cpu:  # a thread that waits for a core keeps the GIL meanwhile
         raise DmsgError("the GIL seemed held for longer than the service ran: try again on an idle machine")
     rows: list[tuple[Cell, ...]] = [
         *((NAMES[stage], ms) for stage, ms in stages.items()),
         ("All the service's CPU time, HTTP included", cpu),
-        ("The part of that which holds the GIL", held),
+        (f"The {held / cpu:.0%} of that which holds the GIL", held),
     ]
-    cap = [(f"{held / cpu:.0%}", cpu / held, round(1000 / held))]
+    caps = [("It makes the slate", held, round(1000 / held)), ("A helper does", front, round(1000 / front))]
     return Report(
         ("onnxruntime", "py-spy"),
         [
-            Table(f"The mean request for 5 items from {ITEMS:,}, with one client:", ("Part", "ms"), rows),
-            Table(
-                "So one process can reach at most:", ("GIL share", "Cores in use", "Requests a second"), cap
-            ),
+            Table(f"The mean request for 5 items from {ITEMS:,}, on one core:", ("Part", "ms"), rows),
+            Table("The cap on the service's own process:", ("If", "GIL, ms", "Requests a second"), caps),
         ],
     )
 
@@ -71,6 +79,30 @@ def _cpu_ms(server: Server, requests: Iterator[bytes], seconds: int) -> float:
     before = sum(process.cpu_times()[:2])
     sent = traffic.send(server.url, requests, seconds=seconds, connections=1)
     return 1000 * float(sum(process.cpu_times()[:2]) - before) / len(sent)
+
+
+def _event_loop_ms(server: Server, requests: Iterator[bytes], seconds: int) -> float:
+    """The CPU time of the thread that reads and answers every request, under full load."""
+
+    def spent() -> float:
+        [loop] = [
+            each for each in psutil.Process(server.process.pid).threads() if each.id == server.process.pid
+        ]
+        return loop.user_time + loop.system_time
+
+    before = spent()
+    sent = traffic.send(server.url, requests, seconds=seconds, connections=CROWD)
+    return 1000 * (spent() - before) / len(sent)
+
+
+def _messages_ms(store: Store) -> float:
+    """To write a request for a helper, and to read its slate."""
+    loaded = load(store=store.location, device="cpu")
+    requests = [SlateRequest(prompt=prompt) for prompt in islice(shoppers.prompts(), loaded.model.max_batch)]
+    errand = Errand((loaded.model.version, loaded.catalog.version), False, requests)
+    reply = write_slates(generate(loaded.model, loaded.catalog, requests))
+    times = repeat(lambda: (write_order(errand), read_slates(reply)), number=1, repeat=TIMED)
+    return 1000 * median(times) / len(requests)
 
 
 def _gil_ms(server: Server, requests: Iterator[bytes], seconds: int) -> float:

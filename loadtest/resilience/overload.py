@@ -1,38 +1,20 @@
 """Several times the load that the service can answer. The sender has one core, and the service another."""
 
-import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from typing import Any
 
 import psutil
 
-from dmsg.errors import DmsgError
 from loadtest import traffic
 from loadtest.resilience import rig
 from loadtest.resilience.rig import Finding
-from loadtest.server import Server, serve
+from loadtest.server import Server, serve_apart
 from loadtest.synthetic import build_synthetic
 
 CLIENTS = (4, 16, 64)  # the peak is the best goodput with this many clients, each waiting for its reply
 MAX_LATENCY_MS = 2_000
-
-
-@contextmanager
-def serve_apart(*args: str) -> Iterator[Server]:
-    """A process, or a thread, starts on the cores of the thread that starts it."""
-    cores = sorted(os.sched_getaffinity(0))
-    if len(cores) < 2:
-        raise DmsgError("this needs two cores: one for the service, and one for the sender")
-    try:
-        os.sched_setaffinity(0, cores[:1])
-        with serve(*args) as server:
-            os.sched_setaffinity(0, cores[-1:])
-            yield server
-    finally:
-        os.sched_setaffinity(0, cores)
 
 
 def _measure(server: Server, requests: Iterator[bytes], **load: Any) -> tuple[traffic.Samples, float, float]:

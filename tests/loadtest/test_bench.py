@@ -99,7 +99,7 @@ def test_each_peer_is_taken_at_its_best(litserves_ms, ratio):
     ours = sweep.Curve("DMSG", load(9, 4), 600, [load(200, 19)])
     searches = [sweep.Curve("", load(9, 3), 300, []), sweep.Curve("", load(9, 5), 400, [])]
     litserve = sweep.Curve("", load(9, 10), 200, [load(50, litserves_ms)])
-    found = sweep.ratios(ours, searches, litserve, limit=20)
+    found = sweep.ratios(ours, searches, [sweep.Curve("", load(9, 30), 100, []), litserve], limit=20)
     assert [each.value for each in found] == pytest.approx([0.75, 1.5, ratio, 3])
     assert [each.verdict for each in found] == ["missed", "met", "met", "met"]
 
