@@ -80,7 +80,7 @@ class Connection(HttpToolsProtocol):
         self.pipeline.clear()
         self.cycle = self._answering = None  # type: ignore[assignment]
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._unparsed += len(data)
         self._parse(data)
         # The parser keeps an unfinished header, or trailer, to itself, so only the bytes fed can tell.
@@ -124,7 +124,7 @@ class Connection(HttpToolsProtocol):
         if not self.pipeline:
             self.flow.resume_reading()
 
-    def _parse(self, data: bytes) -> None:
+    def _parse(self, data: bytes | memoryview) -> None:
         while data and not self.transport.is_closing():
             try:
                 self.parser.feed_data(data)
