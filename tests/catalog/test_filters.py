@@ -70,6 +70,21 @@ def test_the_prompts_words_pick_among_the_variants_on_sale(catalog):
     assert chosen(catalog, {"brand": "Acme"}, "a tan hoodie") == ["blue"]
 
 
+def test_a_word_picks_the_variant_whose_title_adds_it_in_every_product():
+    def product(name, *editions):
+        variants = [{"id": f"{name}-{each}", "title": f"{name} {each}"} for each in editions]
+        return {"id": name, "title": name, "variants": variants}
+
+    products = [
+        product("Fog", "live", "demo"),
+        product("Sun", "demo", "live"),
+        product("Demo", "mono", "live"),
+    ]
+    catalog = build_catalog(items_from_records(products)[0], SPACE)
+    assert chosen(catalog, {}, "live") == ["Fog-live", "Sun-live", "Demo-live"]
+    assert chosen(catalog, {}, "demo") == ["Fog-demo", "Sun-demo", "Demo"]
+
+
 def test_the_last_variant_for_sale_is_named():
     variants = [{"id": "r", "available": False}, {"id": "t", "available": True}]
     items, _ = items_from_records([{"id": "vest", "title": "Vest", "variants": variants}])

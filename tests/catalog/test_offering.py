@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from dmsg_catalog.items.attributes import Condition
@@ -19,15 +19,18 @@ STOCKED = RANDOM.random(len(OWNERS)) < 0.8
 NUMBERS = {  # 0 stands for no value
     "brand": RANDOM.integers(40, size=COUNT)[OWNERS],
     "size": RANDOM.integers(40, size=len(OWNERS)),
-    "price": RANDOM.integers(1, 40, size=len(OWNERS)),
+    "fit": RANDOM.integers(8, size=len(OWNERS)),  # it takes every bit of a byte
+    "colour": RANDOM.integers(64, size=len(OWNERS)),
+    "style": RANDOM.integers(65, size=len(OWNERS)),  # one value too many for bits
+    "price": RANDOM.integers(40, size=len(OWNERS)),
 }
 
 
 @pytest.fixture(scope="module")
 def records():
     ids, nothing = [str(row) for row in range(COUNT)], pa.nulls(len(OWNERS), pa.large_string())
-    texts = {name: [f"v{n}" if n else None for n in NUMBERS[name]] for name in ("brand", "size")}
-    attributes = pa.table({**texts, "price": NUMBERS["price"]})
+    texts = {name: [f"v{n}" if n else None for n in NUMBERS[name]] for name in NUMBERS}
+    attributes = pa.table({**texts, "price": [n or None for n in NUMBERS["price"].tolist()]})
     variants = Variants(
         STARTS, nothing, nothing, STOCKED | True, STOCKED, attributes, np.zeros(COUNT, np.bool_)
     )
@@ -35,13 +38,22 @@ def records():
     return make_records(Items(table, attributes.take(STARTS[:-1]), variants=variants))
 
 
-@given(st.lists(st.tuples(st.sampled_from(list(NUMBERS)), st.integers(1, 39), st.booleans()), max_size=3))
+LEAST, MOST = st.sampled_from([-np.inf, 0, 1, 2, 20]), st.integers(1, 64) | st.just(np.inf)
+
+
+@given(st.lists(st.tuples(st.sampled_from(list(NUMBERS)), LEAST, MOST, st.booleans()), max_size=3))
+@example([("price", 20, np.inf, False)])
+@example([("price", 20, 39, False)])
+@example([("price", 20, 21, False)])
+@example([("price", 0, 5, False)])
+@example([("colour", 2, 62, True)])
+@example([("fit", 1, 2, False), ("colour", 1, 20, False)])
 def test_one_variant_must_meet_every_condition(records, limits):
     met, conditions = STOCKED.copy(), set()
-    for name, most, negated in limits:
-        met &= ((NUMBERS[name] > 0) & (NUMBERS[name] <= most)) ^ negated
-        values = None if name == "price" else frozenset(f"v{n}" for n in range(1, most + 1))
-        conditions.add(Condition(name, values, high=most, negated=negated))
+    for name, least, most, negated in limits:
+        met &= ((NUMBERS[name] >= max(least, 1)) & (NUMBERS[name] <= most)) ^ negated
+        values = None if name == "price" else frozenset(f"v{n}" for n in range(1, 65) if least <= n <= most)
+        conditions.add(Condition(name, values, least, most, negated))
     wanted, some = np.isin(np.arange(COUNT), OWNERS[met]), np.arange(COUNT)[::-7]
     assert np.array_equal(records.offering(frozenset(conditions)), wanted)
     assert np.array_equal(records.offering(frozenset(conditions), some), wanted[some])

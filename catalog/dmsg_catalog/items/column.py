@@ -21,6 +21,7 @@ Numbers = NDArray[np.float64]
 EVERY = slice(None)
 Selection = Rows | slice  # some variants, or EVERY one
 FEW_CODES, MANY_ROWS = 4, 8_192  # so many rows are quicker to compare with so few codes than to look up
+MOST_BITS = 64  # in one of NumPy's integers
 DATE_SAMPLE = 50  # distinct values that decide whether a column holds dates
 
 
@@ -34,12 +35,22 @@ class _Terms:
     sorted_values: Rows
 
 
+@dataclass(frozen=True)
+class _Ends:
+    """Each product's least and greatest number, of its variants for sale. NaN where they have none."""
+
+    lows: Numbers
+    highs: Numbers
+    lowest: float
+    highest: float
+
+
 class Column:
     """Its arrays are made at first use, and last as long as the records."""
 
-    def __init__(self, array: pa.Array, role: str | None, products: Rows) -> None:
-        """`products` says where each product's variants start."""
-        self._products = products
+    def __init__(self, array: pa.Array, role: str | None, products: Rows, available: Mask) -> None:
+        """`products` says where each product's variants start, and `available` which are for sale."""
+        self._products, self._available = products, available
         self.array, self.role, self.kind = array, role, kind_of(array)
         self.is_text = self.kind in ("string", "list")
         self._members = array.values if self.kind == "list" else array
@@ -47,7 +58,8 @@ class Column:
 
     def warm(self) -> None:
         self.groups(np.arange(min(1, len(self.array))))
-        self._shared_codes  # noqa: B018
+        if len(self.array) >= len(self._products):  # some product has several variants
+            self._shared_codes, self._codes_on_sale, self._ends_on_sale  # noqa: B018
 
     @cached_property
     def holds_dates(self) -> bool:
@@ -97,6 +109,16 @@ class Column:
             return None
         return _looked_up(self._values_found_by(condition.values), self._shared_codes[rows])
 
+    def offered_by_products(self, condition: Condition, rows: Selection) -> Mask | None:
+        """Which products have a variant for sale that passes. None where only the variants can tell."""
+        if condition.values is None:
+            return None if condition.negated else self._reaching(condition.low, condition.high, rows)
+        if (on_sale := self._codes_on_sale) is None:
+            return None
+        passing = np.packbits(self._values_found_by(condition.values) ^ condition.negated, bitorder="little")
+        offered: Mask = on_sale[rows] & int.from_bytes(passing.data, "little") != 0
+        return offered
+
     def codes(self, variants: Rows) -> Hashes:
         """The hash of each variant's value, or of its list's first member. 0 where it has none."""
         codes = np.zeros(len(variants), np.uint64)
@@ -125,6 +147,14 @@ class Column:
             return None
         terms = finding_terms(self.role, self._members.dictionary[self._terms.sorted_values[at]].as_py())
         return terms[int(np.argmax(hash_texts(terms) == code))]
+
+    def _reaching(self, low: float, high: float, rows: Selection) -> Mask | None:
+        """None if both ends of the range rule something out: a product's variants may lie to either side."""
+        if (ends := self._ends_on_sale) is None:
+            return None
+        if low <= ends.lowest:
+            return ends.lows[rows] <= high
+        return ends.highs[rows] >= low if high >= ends.highest else None
 
     def _wholes(self, variants: Rows) -> tuple[Rows, Hashes]:
         if self.is_text:
@@ -170,13 +200,33 @@ class Column:
     @cached_property
     def _shared_codes(self) -> NDArray[Any] | None:
         """Each product's code, if no product's variants differ in it, as they seldom do in brand."""
-        if self.kind != "string" or len(self._products) > len(self.array):
+        if self.kind != "string":
             return None
         changes = self._codes[1:] != self._codes[:-1]
         changes[self._products[1:-1] - 1] = False
         if changes.any():
             return None
         return self._codes[self._products[:-1]].astype(np.min_scalar_type(len(self.array.dictionary)))
+
+    @cached_property
+    def _codes_on_sale(self) -> NDArray[Any] | None:
+        """For each product whose variants may differ, a bit for each code that one of them has for sale."""
+        if self.kind != "string" or self._shared_codes is not None:
+            return None
+        if (last := len(self.array.dictionary)) >= MOST_BITS:
+            return None
+        bits = self._available.astype(np.min_scalar_type(1 << last))
+        bits <<= self._codes.astype(bits.dtype)
+        on_sale: NDArray[Any] = np.bitwise_or.reduceat(bits, self._products[:-1])
+        return on_sale
+
+    @cached_property
+    def _ends_on_sale(self) -> _Ends | None:
+        if self.is_text:
+            return None
+        numbers, firsts = np.where(self._available, self.numbers, np.nan), self._products[:-1]
+        lows, highs = np.fmin.reduceat(numbers, firsts), np.fmax.reduceat(numbers, firsts)
+        return _Ends(lows, highs, np.fmin.reduce(lows), np.fmax.reduce(highs))
 
     @cached_property
     def _terms(self) -> _Terms:

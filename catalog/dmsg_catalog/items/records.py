@@ -24,10 +24,10 @@ from dmsg_catalog.items.hashing import (
     hash_values,
     mixed,
 )
-from dmsg_catalog.items.table import Items, Variants, lone_variants, spread
+from dmsg_catalog.items.table import Items, Variants, lone_variants, owners_of, spread
 from dmsg_catalog.schema.finding import inferred_schema
 from dmsg_catalog.schema.roles import Schema
-from dmsg_catalog.space import Mask, Rows
+from dmsg_catalog.space import AnyRows, Mask, Rows
 
 __all__ = ["CHUNK", "Hashes", "Record", "Records", "hash_texts", "make_records", "read_records"]
 
@@ -63,7 +63,8 @@ class Records:
             name.removeprefix(ATTRIBUTE): column for name, column in columns.items() if name[0] == ATTRIBUTE
         }
         self.columns = {
-            name: Column(array, schema.role_of(name), self.starts) for name, array in self.attributes.items()
+            name: Column(array, schema.role_of(name), self.starts, self.available)
+            for name, array in self.attributes.items()
         }
         self._json = lru_cache(REMEMBERED)(partial(_attributes_json, self.attributes))
 
@@ -99,14 +100,19 @@ class Records:
         """Which products have such a variant."""
         if not self.has_variants:
             return self.offered(conditions, rows)
-        met, by_variant = self.for_sale[rows].copy(), set()
+        met, by_variant, settled = self.for_sale[rows].copy(), set(), True
         for condition in conditions:
-            column = self.columns.get(condition.name)
-            if column is None or (alike := column.met_by_products(condition, rows)) is None:
-                by_variant.add(condition)
-            else:
+            if (column := self.columns.get(condition.name)) is None:
+                met &= condition.negated
+            elif (alike := column.met_by_products(condition, rows)) is not None:
                 met &= alike ^ condition.negated
-        if not by_variant:
+            else:
+                by_variant.add(condition)
+                if (offered := column.offered_by_products(condition, rows)) is None:
+                    settled = False
+                else:
+                    met &= offered
+        if settled and len(by_variant) <= 1:  # two might be met by different variants
             return met
         if isinstance(rows, slice) and np.count_nonzero(met) * SPARSE > len(met):
             return met & self._having(self.offered(frozenset(by_variant)))
@@ -122,13 +128,13 @@ class Records:
 
     def _having(self, variants: Mask) -> Mask:
         """Which products have any of these variants."""
-        if np.count_nonzero(variants) * SPARSE <= len(variants):
-            products = np.zeros(len(self), np.bool_)
-            products[self.starts.searchsorted(np.flatnonzero(variants), "right") - 1] = True
-            return products
-        counts = np.zeros(len(variants) + 1, np.int32)
-        np.cumsum(variants, out=counts[1:])
-        return np.diff(counts.take(self.starts)) > 0
+        products = np.zeros(len(self), np.bool_)
+        products[self._owners.take(variants.nonzero()[0])] = True
+        return products
+
+    @cached_property
+    def _owners(self) -> AnyRows:
+        return owners_of(self.starts).astype(np.int32)
 
     def content_hashes(self) -> Hashes:
         """For each product, a hash of all that is stored about it."""
