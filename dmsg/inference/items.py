@@ -90,6 +90,12 @@ class ItemEncoder:
             nearest[block], cosines[block] = tried[best], exact[best]
         return nearest, cosines
 
+    def anchors_near(self, text: Floats, count: int) -> Floats:
+        """The vectors of roughly the nearest, in no order."""
+        rough = self._rough_anchors.products(text[None])
+        near: Floats = self.anchor_vectors.take(highest(rough, min(count, len(self.anchors)))[0], axis=0)
+        return near
+
     @cached_property
     def _rough_anchors(self) -> Nibbles:
         return Nibbles(self.anchor_vectors)

@@ -7,6 +7,8 @@ from dmsg.inference.items import ItemEncoder
 from dmsg_catalog.space import Floats, Mask, unit
 from dmsg_catalog.words.english import AUDIENCES, Audience, stems
 
+NEAR_ANCHORS = 1_024
+
 
 class Kinds:
     def __init__(self, memory: Memory, items: ItemEncoder) -> None:
@@ -44,6 +46,11 @@ class Kinds:
     def best_cosines(self, texts: Floats) -> Floats:
         """Each text's cosine to its nearest anchor, of any kind."""
         return self._items.nearest_anchors(texts, 1)[1][:, 0]
+
+    def best_cosines_of_alike(self, texts: Floats) -> Floats:
+        """Nearly the same, and far quicker, for many texts of one kind: only anchors near them are tried."""
+        cosines: Floats = (texts @ self._items.anchors_near(texts.mean(0), NEAR_ANCHORS).T).max(1)
+        return cosines
 
     def cosines(self, text: Floats) -> Floats:
         """Of a text, to the nearest anchor of each kind."""

@@ -13,6 +13,7 @@ from dmsg.inference.fast.proposal import fixed_part
 from dmsg.inference.model import Model
 from dmsg.inference.request import MAX_PROMPT, SlateRequest
 from dmsg_catalog.catalog import NO_ROWS, Catalog
+from dmsg_catalog.index.exact import EXACT_LIMIT
 from dmsg_catalog.nearest import nearest
 from dmsg_catalog.segment import Segment
 from dmsg_catalog.space import Floats, Rows, unit
@@ -30,6 +31,7 @@ IN_FULL_MOST_DOUBT = 0.25  # where it has every word of a longer name
 MENTIONED_MOST_DOUBT = 0.05  # where the name is not what the item is, as in "Butter Chicken Sauce"
 SAME_COMPANY, OTHER_COMPANY_DOUBT = 0.5, 0.2  # it grows as the cosine of their latents falls below this
 UNNAMED_MOST_DOUBT, UNNAMED_LEAST_COSINE, UNNAMED_DOUBT = 0.02, 0.45, 0.05
+FEW_TRIED = 8  # items; so few may be unlike each other
 TRADE_SAMPLE = 512  # items
 LEAST_TRADE = 0.4  # a shorter mean of their latents is a general store's, and is not stretched
 IN_TRADE = 0.4  # the cosine to that mean at which a kind is wholly in the trade
@@ -183,16 +185,20 @@ class Stock:
         doubts = OTHER_COMPANY_DOUBT * np.maximum(SAME_COMPANY - agreement, 0)
         # Finding an item's nearest kind is slow, so that is left out for those that fail without it.
         tried = np.flatnonzero((doubts <= most) & (~unnamed | (own >= UNNAMED_LEAST_COSINE)))
-        new = [at for at in tried.tolist() if rows[at] not in best_cosines]
-        best_cosines.update(
-            zip(rows[new].tolist(), self.kinds.best_cosines(vectors[new]).tolist(), strict=True)
-        )
-        best = np.array([best_cosines[row] for row in rows[tried].tolist()], np.float32)
+        if len(part) > EXACT_LIMIT and len(tried) > FEW_TRIED:  # there, shelves seldom share items
+            best = self.kinds.best_cosines_of_alike(vectors[tried])
+        else:
+            best = self._best_cosines(rows[tried], vectors[tried], best_cosines)
         doubts[tried] += (best - own[tried]).round(4)  # so that the sums' last bits decide no ties
         sure = tried[doubts[tried] <= most[tried]]
         doubts[unnamed] += UNNAMED_DOUBT
         order = sure[np.argsort(doubts[sure], kind="stable")]
         return Shelf(rows[order], doubts[order], frozenset(named.tolist()))
+
+    def _best_cosines(self, rows: Rows, texts: Floats, known: dict[int, float]) -> Floats:
+        new = [at for at, row in enumerate(rows.tolist()) if row not in known]
+        known.update(zip(rows[new].tolist(), self.kinds.best_cosines(texts[new]).tolist(), strict=True))
+        return np.array([known[row] for row in rows.tolist()], np.float32)
 
 
 def _sample(segment: Segment) -> Floats:
