@@ -45,7 +45,7 @@ $(VENV)/.serve: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) .
 	@touch $@
 
-$(VENV)/.gensim: $(VENV)/.bench
+$(VENV)/.gensim: $(VENV)/.bench $(VENV)/.dev
 	scripts/install-gensim $(BIN)/python
 	@touch $@
 

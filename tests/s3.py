@@ -40,7 +40,8 @@ class S3:
     def url(self, prefix):
         return f"s3://{BUCKET}/{prefix}"
 
-    def client(self):
+    def client(self, retries=4):
+        """Like any S3, a new SeaweedFS now and then answers 500."""
         return S3Store(
             BUCKET,
             endpoint=self.endpoint,
@@ -48,7 +49,7 @@ class S3:
             access_key_id=KEY,
             secret_access_key=SECRET,
             client_options={"allow_http": True},
-            retry_config={"max_retries": 0},
+            retry_config={"max_retries": retries},
         )
 
 
@@ -106,7 +107,7 @@ def _wait_until_writable(server, filer, log):
     while server.process.poll() is None and time.monotonic() < give_up:
         with suppress(httpx.TransportError, BaseError, OSError):
             httpx.post(f"{filer}/buckets/{BUCKET}/", trust_env=False)  # a folder there is a bucket
-            server.client().put("ready", b"ready")
+            server.client(retries=0).put("ready", b"ready")
             return
         time.sleep(0.1)
     pytest.fail(f"SeaweedFS did not start:\n{log.read_text()[-3000:]}")

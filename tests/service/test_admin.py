@@ -13,7 +13,10 @@ from loadtest.server import children_running
 from tests.servers import error_of, eventually
 
 SHOP = "Code;Label;Colour;Note\n007;Café mug;red;a\n008;Tea pot;blue;b\n"
-UPLOAD_HEAD = b"PUT /catalog HTTP/1.1\r\nAuthorization: Bearer admin-secret\r\nContent-Length: %d\r\n\r\n"
+UPLOAD_HEAD = (
+    b"PUT /catalog HTTP/1.1\r\nHost: localhost\r\n"
+    b"Authorization: Bearer admin-secret\r\nContent-Length: %d\r\n\r\n"
+)
 ADMIN_ROUTES = [
     ("PUT", "/catalog"),
     ("PATCH", "/catalog/items"),
