@@ -14,7 +14,7 @@ from dmsg.starter import SAMPLE_CATALOG, STARTER_MODEL
 from dmsg_catalog.reading import read_items
 from dmsg_catalog.store.versions import Store
 from loadtest import shoppers
-from loadtest.bench.clients import closed_loop, seconds_in
+from loadtest.bench.clients import ask_for_kits, closed_loop, seconds_in
 from loadtest.bench.report import Cell, Table
 from loadtest.commands import dmsg, write_catalog
 from loadtest.resilience.rig import starter_space
@@ -43,6 +43,7 @@ def _calls(store: Store, items: int) -> Iterator[tuple[str, float]]:
         yield "`dmsg serve`, until it is ready", time.perf_counter() - started
         call = partial(_call, server)
         yield "The first kit", call("POST", "/slate", json={"prompt": "camera kit for travel"})
+        ask_for_kits(server)
         yield "`GET /catalog`", call("GET", "/catalog")
         yield "`GET /catalog/items/{id}`", call("GET", f"/catalog/items/{first}")
 

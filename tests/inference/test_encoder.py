@@ -2,13 +2,15 @@
 
 import subprocess
 import sys
+from itertools import cycle
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import pytest
 
 from dmsg.inference.package.manifest import ENCODER_GRAPHS, read_manifest
-from dmsg.inference.runtime import encoder
+from dmsg.inference.runtime import cores, encoder
 from dmsg.inference.runtime.encoder import EncoderFiles, TextEncoder
 from dmsg.inference.runtime.kept import kept
 from dmsg.starter import STARTER_MODEL
@@ -49,7 +51,8 @@ def test_a_spare_core_is_used_only_where_it_pays_and_changes_no_bit(files, fused
     monkeypatch.setattr(
         encoder, "kept", lambda recipe, make: make() if "threads" in recipe else kept(recipe, make)
     )
-    monkeypatch.setattr(encoder, "quickest", lambda ways: int(pays))
+    ticks = cycle([0, 10, 0, 7 if pays else 10])  # a run on one thread starts and ends, then one on two
+    monkeypatch.setattr(cores, "time", SimpleNamespace(perf_counter=lambda: next(ticks)))
     tried = TextEncoder(files, WIDTH)
     tried.try_two_threads()
     assert (tried._run_with_spare_core is not tried._run) == pays

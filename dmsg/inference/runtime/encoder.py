@@ -38,6 +38,7 @@ HEAD_SIZES = (32, 64)  # a graph does not state its own, so each is tried
 PROBE = "A warm, waterproof jacket for hiking, and boots under $90"
 SAME_STATES = 0.995  # the mean cosine of the probe's token states, between a fused graph and its source
 TIMED_TOKENS = 8  # a usual prompt's
+WORTH_A_CORE = 0.9  # a second thread must cut the time to this share
 
 Run = Callable[[Rows], Sequence[Floats]]  # ids (1, tokens) to the vector (1, text_dim) and the token states
 
@@ -105,7 +106,8 @@ class TextEncoder:
 
         def measure() -> bytes:
             one, two = (partial(run, self._probe[:, :TIMED_TOKENS]) for run in (self._run, on_two()))
-            return bytes([np.array_equal(one()[1], two()[1]) and quickest([(1, one), (2, two)])])
+            same = np.array_equal(one()[1], two()[1])
+            return bytes([same and quickest([(1, one), (WORTH_A_CORE, two)])])
 
         graph = self._files.spec.files[ENCODER_GRAPHS["int8"]]
         if any(kept(f"encoder threads {FUSION_VERSION} {graph} {processor()} {ort.__version__}", measure)):

@@ -78,7 +78,8 @@ def open_session(
     """
     options = ort.SessionOptions()
     options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # threads rest between runs
+    # Spinning threads are a little quicker on an idle machine, and several times slower beside any other work.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = ERRORS_ONLY
     for name, length in (axes or {}).items():
         options.add_free_dimension_override_by_name(name, length)

@@ -2,12 +2,15 @@
 
 import shutil
 import sys
-from contextlib import AbstractContextManager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import orjson
+import psutil
 
 from dmsg.api import DMSG
 from dmsg.inference.model import encoder_files
@@ -19,6 +22,9 @@ from loadtest.bench.servers import search_peer
 from loadtest.server import Server, free_port, running
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}  # a request has one core
+WAKING = 0.1  # seconds, in which a suspended server's overdue timers fire
+
+Turn = Callable[[], AbstractContextManager[Server]]  # the server answers within this block
 
 
 @dataclass(frozen=True)
@@ -67,3 +73,29 @@ def litserve(store: Store, stock: Path, tuning: Tuning) -> AbstractContextManage
     arguments = (store.location, stock, port, orjson.dumps(tuning).decode())
     command = [sys.executable, "-m", "loadtest.bench.servers.litserve_peer", *map(str, arguments)]
     return running(command, f"http://127.0.0.1:{port}", env=ONE_THREAD, ready="/health")
+
+
+@contextmanager
+def suspended(server: Server) -> Iterator[Turn]:
+    """An idle LitServe polls its queues, which would slow the server whose turn it is."""
+    root = psutil.Process(server.process.pid)
+    processes = [root, *root.children(recursive=True)]
+
+    def tell_all(signal: Callable[[psutil.Process], None]) -> None:
+        for process in processes:
+            signal(process)
+
+    @contextmanager
+    def turn() -> Iterator[Server]:
+        tell_all(psutil.Process.resume)
+        time.sleep(WAKING)
+        try:
+            yield server
+        finally:
+            tell_all(psutil.Process.suspend)
+
+    tell_all(psutil.Process.suspend)
+    try:
+        yield turn
+    finally:
+        tell_all(psutil.Process.resume)

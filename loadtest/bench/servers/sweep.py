@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -19,6 +19,7 @@ from loadtest.bench.catalogs import kept_store
 from loadtest.bench.clients import ask_for_kits, closed_loop
 from loadtest.bench.report import Ratio, Report, Table
 from loadtest.bench.servers import peers
+from loadtest.bench.servers.peers import Turn
 from loadtest.resilience.rig import ITEMS
 from loadtest.server import Server, serve
 
@@ -46,58 +47,53 @@ class Curve:
 
 def run(seconds: float, plot: Path) -> Report:
     requests, store = shoppers.bodies(), kept_store(ITEMS)
-    things = shoppers.bodies(forms=[shoppers.FORMS["A thing"]])  # these need no warm-up
-    with TemporaryDirectory(prefix="dmsg-bench-") as scratch:
+    tunings = peers.tunings(usable_cores())
+    with TemporaryDirectory(prefix="dmsg-bench-") as scratch, ExitStack() as held:
         peers.write_stock(load(store=store.location, device="cpu"), stock := Path(scratch))
-        with ExitStack() as held:
-            servers = {"DMSG": held.enter_context(serve("--store", store.location, "--device", "cpu"))}
-            for name, threaded in SEARCHES.items():
-                servers[name] = held.enter_context(peers.search(stock, threaded))
-            ours, *searches = sweep(servers, requests, seconds)
-        litserves, screened = [], {}
-        for tuning in peers.tunings(usable_cores()):  # one at a time: an idle LitServe polls its queues
-            log.info("trying %s", tuning)
-            with peers.litserve(store, stock, tuning) as server:
-                screened[tuning] = closed_loop(server, things, seconds, 3 * usable_cores()).goodput()
-        busiest, promptest = (
-            max(screened, key=screened.__getitem__),
-            min(screened, key=lambda each: each.wait_ms),
-        )
-        for tuning in dict.fromkeys((busiest, promptest, replace(promptest, our_graphs=True))):
-            with peers.litserve(store, stock, tuning) as server:
-                litserves += sweep({str(tuning): server}, requests, seconds)
-    curves, limit = [ours, *searches, *litserves], SLACK * ours.idle.ms(50)
+        turns: dict[str, Turn] = {}
+
+        def start(name: str, starting: AbstractContextManager[Server]) -> Server:
+            log.info("starting %s", name)
+            ask_for_kits(server := held.enter_context(starting))
+            turns[name] = partial(nullcontext, server)
+            return server
+
+        start("DMSG", serve("--store", store.location, "--device", "cpu"))
+        for name, threaded in SEARCHES.items():
+            start(name, peers.search(stock, threaded))
+        for tuning in (*tunings, replace(tunings[0], our_graphs=True)):
+            server = start(str(tuning), peers.litserve(store, stock, tuning))
+            turns[str(tuning)] = held.enter_context(peers.suspended(server))
+        curves = sweep(turns, requests, seconds)
+    ours, searches, litserves = curves[0], curves[1 : 1 + len(SEARCHES)], curves[1 + len(SEARCHES) : -1]
+    limit = SLACK * ours.idle.ms(50)
     draw(curves, plot)
     rows = [(c.name, c.idle.ms(50), c.idle.ms(99), c.throughput(limit), c.saturated) for c in curves]
     header = ("Server", "One client: P50, ms", "P99, ms", "Requests a second at the limit", "Saturated")
     caption = f"Whole HTTP requests for 5 items from {ITEMS:,}. The limit is a P99 of {limit:.1f} ms:"
-    tried = [(str(tuning), rate) for tuning, rate in screened.items()]
-    return Report(
-        ("onnxruntime", "faiss-cpu", "fastapi", "litserve"),
-        [
-            Table(caption, header, rows),
-            Table("Settings tried:", ("Settings", f"Requests a second, {3 * usable_cores()} clients"), tried),
-        ],
-        ratios(ours, searches, litserves[:-1], limit),
-    )
+    libraries = ("onnxruntime", "faiss-cpu", "fastapi", "litserve")
+    return Report(libraries, [Table(caption, header, rows)], ratios(ours, searches, litserves, limit))
 
 
-def sweep(servers: Mapping[str, Server], requests: Iterator[bytes], seconds: float) -> list[Curve]:
+def sweep(turns: Mapping[str, Turn], requests: Iterator[bytes], seconds: float) -> list[Curve]:
     """The servers take turns, so that a change in the machine's speed reaches all alike."""
-    log.info("loading %s", "; ".join(servers))
-    for server in servers.values():
-        ask_for_kits(server)
 
     def by_turns(clients: int) -> list[list[traffic.Samples]]:
-        turn = partial(closed_loop, requests=requests, seconds=seconds / 2, clients=clients)
-        return list(map(list, zip(*(map(turn, servers.values()) for _ in range(ROUNDS)), strict=True)))
+        log.info("timing each with %d clients", clients)
+        samples: dict[str, list[traffic.Samples]] = {name: [] for name in turns}
+        for _, name in product(range(ROUNDS), turns):
+            with turns[name]() as server:
+                samples[name].append(closed_loop(server, requests, seconds / 2, clients))
+        return list(samples.values())
 
-    rates = [mean(each.goodput() for each in turns) for turns in by_turns(SATURATING * usable_cores())]
+    rates = [mean(each.goodput() for each in rounds) for rounds in by_turns(SATURATING * usable_cores())]
     idle = map(traffic.joined, by_turns(1))
-    curves = [Curve(*parts, []) for parts in zip(servers, idle, rates, strict=True)]
+    curves = [Curve(*parts, []) for parts in zip(turns, idle, rates, strict=True)]
+    log.info("offering each a rising load")
     for share, curve in product(LOADS, curves):
-        url, rate = servers[curve.name].url, share * curve.saturated
-        curve.loaded.append(traffic.send(url, requests, seconds=seconds, rate=rate))
+        with turns[curve.name]() as server:
+            rate = share * curve.saturated
+            curve.loaded.append(traffic.send(server.url, requests, seconds=seconds, rate=rate))
     return curves
 
 
@@ -119,7 +115,7 @@ def ratios(ours: Curve, searches: Sequence[Curve], litserves: Sequence[Curve], l
 
 
 def draw(curves: list[Curve], path: Path) -> None:
-    figure = Figure(figsize=(7.5, 5), layout="constrained")
+    figure = Figure(figsize=(7.5, 6), layout="constrained")
     axes = figure.subplots()
     for curve in curves:
         rates = [each.goodput() for each in curve.loaded]

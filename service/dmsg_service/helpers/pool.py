@@ -33,7 +33,7 @@ class Helper:
         self.failure: str | None = None
         self._socket, theirs = socket.socketpair()
         self._replies = self._socket.makefile("rb")
-        # -P keeps the working directory's modules from being imported. A session of its own spares the
+        # -P keeps the working directory's modules from being imported. A group of its own spares the
         # helper the terminal's Ctrl-C, so that it serves through the drain.
         with theirs:
             self._process = subprocess.Popen(
@@ -41,7 +41,7 @@ class Helper:
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                start_new_session=True,
+                process_group=0,
             )
 
     def follow(self, pairs: Sequence[Pair]) -> None:
