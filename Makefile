@@ -8,9 +8,9 @@ INSTALL = $(BIN)/uv pip install --quiet --python $(VENV) --compile-bytecode --co
 serve: $(VENV)/.serve ## Serve the starter model and the sample catalog. ARGS holds more options.
 	$(BIN)/dmsg serve $(ARGS)
 
-test: $(VENV)/.bench $(VENV)/.dev $(VENV)/.gensim ## On two processes, a file at a time. ARGS="-n 0" runs them in one.
+test: $(VENV)/.bench $(VENV)/.dev $(VENV)/.gensim ## On three processes, a file at a time. ARGS="-n 0" runs them in one.
 	.ci/tools
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 # Without a card, the first line stops this before a download of several GB.
 test-gpu:

@@ -69,11 +69,6 @@ class Model:
         """Whether so much of a request holds the GIL that more cores need more processes."""
         return self.precision == "int8" and isinstance(self.denoiser, FastDenoiser)
 
-    def try_two_threads(self) -> None:
-        """For a service, which knows when it has a core to spare. It may hold a second text encoder then."""
-        if self.precision == "int8" and self.samplers > 1:
-            self._encoder.try_two_threads()
-
     def _encode(self, prompt: str) -> EncodedText:
         """Token states are large, so they are kept only for a network that reads them."""
         prefix = self.manifest.encoder.prompt_prefix or ""

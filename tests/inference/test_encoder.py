@@ -2,15 +2,13 @@
 
 import subprocess
 import sys
-from itertools import cycle
-from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import pytest
 
 from dmsg.inference.package.manifest import ENCODER_GRAPHS, read_manifest
-from dmsg.inference.runtime import cores, encoder
+from dmsg.inference.runtime import encoder
 from dmsg.inference.runtime.encoder import EncoderFiles, TextEncoder
 from dmsg.inference.runtime.kept import kept
 from dmsg.starter import STARTER_MODEL
@@ -44,21 +42,6 @@ def test_a_text_has_one_vector_whatever_comes_with_it(fused):
     alone = np.array([fused.encode(text).vector for text in texts])
     assert np.array_equal(fused.vectors(texts), alone)
     assert np.array_equal([each.vector for each in fused.encode_many(TEXTS)], alone[: len(TEXTS)])
-
-
-@pytest.mark.parametrize("pays", [False, True])
-def test_a_spare_core_is_used_only_where_it_pays_and_changes_no_bit(files, fused, monkeypatch, pays):
-    monkeypatch.setattr(
-        encoder, "kept", lambda recipe, make: make() if "threads" in recipe else kept(recipe, make)
-    )
-    ticks = cycle([0, 10, 0, 7 if pays else 10])  # a run on one thread starts and ends, then one on two
-    monkeypatch.setattr(cores, "time", SimpleNamespace(perf_counter=lambda: next(ticks)))
-    tried = TextEncoder(files, WIDTH)
-    tried.try_two_threads()
-    assert (tried._run_with_spare_core is not tried._run) == pays
-    with encoder.core_to_spare.set(True):
-        vectors = [tried.encode(text).vector for text in TEXTS]
-    assert np.array_equal(vectors, fused.vectors(TEXTS))
 
 
 def test_token_states_are_kept_only_on_request(fused):

@@ -3,14 +3,12 @@
 import shutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import onnxruntime as ort
 from tokenizers import Tokenizer
 
 from dmsg.errors import ModelError
@@ -24,7 +22,7 @@ from dmsg.inference.package.manifest import (
     verified,
 )
 from dmsg.inference.runtime.binding import BoundGraph, DeviceThread
-from dmsg.inference.runtime.cores import processor, quickest, usable_cores
+from dmsg.inference.runtime.cores import usable_cores
 from dmsg.inference.runtime.kept import kept
 from dmsg.inference.runtime.providers import open_session
 from dmsg_catalog.space import Floats, Rows, unit
@@ -37,12 +35,8 @@ FUSION_VERSION = 1  # raise it with any change to fusion.py, so that kept graphs
 HEAD_SIZES = (32, 64)  # a graph does not state its own, so each is tried
 PROBE = "A warm, waterproof jacket for hiking, and boots under $90"
 SAME_STATES = 0.995  # the mean cosine of the probe's token states, between a fused graph and its source
-TIMED_TOKENS = 8  # a usual prompt's
-WORTH_A_CORE = 0.9  # a second thread must cut the time to this share
 
 Run = Callable[[Rows], Sequence[Floats]]  # ids (1, tokens) to the vector (1, text_dim) and the token states
-
-core_to_spare = ContextVar("core_to_spare", default=False)  # set by a caller that knows the machine is idle
 
 
 @dataclass(frozen=True)
@@ -86,7 +80,7 @@ class EncodedText:
 class TextEncoder:
     """One text a run. Each then has int8 scales of its own, so no text changes another's vector.
 
-    Batches that kept this would gain next to nothing on a CPU.
+    Batches would gain nothing on a CPU: a prompt's ten tokens already keep the multipliers busy.
     """
 
     def __init__(self, files: EncoderFiles, text_dim: int, thread: DeviceThread | None = None) -> None:
@@ -96,27 +90,14 @@ class TextEncoder:
         self._tokenizer = Tokenizer.from_file(str(files.path(TOKENIZER)))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(files.spec.max_tokens)
-        self._files, self._probe = files, np.array([self._tokenizer.encode(PROBE).ids])
-        self._run = _on_device(files, text_dim, thread) if thread else _on_cpu(files, self._probe)
-        self._run_with_spare_core = self._run
-
-    def try_two_threads(self) -> None:
-        """For texts with a `core_to_spare`, if this CPU is measured to gain, and gives the same bits."""
-        on_two = cache(partial(_on_cpu, self._files, self._probe, threads=2))
-
-        def measure() -> bytes:
-            one, two = (partial(run, self._probe[:, :TIMED_TOKENS]) for run in (self._run, on_two()))
-            same = np.array_equal(one()[1], two()[1])
-            return bytes([same and quickest([(1, one), (WORTH_A_CORE, two)])])
-
-        graph = self._files.spec.files[ENCODER_GRAPHS["int8"]]
-        if any(kept(f"encoder threads {FUSION_VERSION} {graph} {processor()} {ort.__version__}", measure)):
-            self._run_with_spare_core = on_two()
+        if thread is None:
+            self._run = _on_cpu(files, np.array([self._tokenizer.encode(PROBE).ids]))
+        else:
+            self._run = _on_device(files, text_dim, thread)
 
     def encode(self, text: str, *, tokens: bool = True) -> EncodedText:
         encoding = self._tokenizer.encode(text[: self._most_characters])
-        run = self._run_with_spare_core if core_to_spare.get() else self._run
-        vector, states = run(np.array([encoding.ids], np.int64))
+        vector, states = self._run(np.array([encoding.ids], np.int64))
         return EncodedText(vector[0], states[0] if tokens else self._no_tokens, bool(encoding.overflowing))
 
     def encode_many(self, texts: Sequence[str], *, tokens: bool = False) -> list[EncodedText]:
@@ -145,12 +126,12 @@ def token_feed(ids: Rows) -> dict[str, Rows]:
     return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
 
 
-def _on_cpu(files: EncoderFiles, probe: Rows, threads: int = 1) -> Run:
+def _on_cpu(files: EncoderFiles, probe: Rows) -> Run:
     spec, name = files.spec, ENCODER_GRAPHS["int8"]
     path = files.path(name)
     recipe = f"fused encoder {FUSION_VERSION} {spec.files[name]} {spec.pooling}"
     graph = kept(recipe, partial(_fuse, path, spec.pooling, probe))
-    return _fused(graph, threads) if graph else _plain(path, spec.pooling, threads)
+    return _fused(graph) if graph else _plain(path, spec.pooling)
 
 
 def _fuse(path: Path, pooling: Pooling, probe: Rows) -> bytes:
@@ -169,13 +150,13 @@ def _fuse(path: Path, pooling: Pooling, probe: Rows) -> bytes:
     return b""
 
 
-def _fused(graph: bytes, threads: int = 1) -> Run:
-    session = open_session(graph, threads=threads)
+def _fused(graph: bytes) -> Run:
+    session = open_session(graph)
     return lambda ids: session.run(("vector", "states"), {"ids": ids})
 
 
-def _plain(path: Path, pooling: Pooling, threads: int = 1) -> Run:
-    session = open_session(path, threads=threads)
+def _plain(path: Path, pooling: Pooling) -> Run:
+    session = open_session(path)
 
     def run(ids: Rows) -> tuple[Floats, Floats]:
         states = session.run(None, token_feed(ids))[0]

@@ -78,7 +78,7 @@ def open_session(
     """
     options = ort.SessionOptions()
     options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
-    # Spinning threads are a little quicker on an idle machine, and several times slower beside any other work.
+    # Spinning threads are a little quicker on an idle machine, and far slower beside any other work.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = ERRORS_ONLY
     for name, length in (axes or {}).items():

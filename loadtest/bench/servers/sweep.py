@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import mean
@@ -55,7 +54,7 @@ def run(seconds: float, plot: Path) -> Report:
         def start(name: str, starting: AbstractContextManager[Server]) -> Server:
             log.info("starting %s", name)
             ask_for_kits(server := held.enter_context(starting))
-            turns[name] = partial(nullcontext, server)
+            turns[name] = lambda: nullcontext(server)
             return server
 
         start("DMSG", serve("--store", store.location, "--device", "cpu"))

@@ -38,7 +38,6 @@ class Models:
         model = self._loaded.get(read_manifest(folder).version)
         if model is None:
             model = load_model(folder, device=self._device, encoder=self.encoder)
-            model.try_two_threads()
         return self._loaded.setdefault(model.version, model)
 
     def free_all_but(self, serving: set[Model]) -> None:

@@ -16,7 +16,6 @@ from time import perf_counter
 from dmsg.errors import RequestError
 from dmsg.inference.generator import generate, warm_up
 from dmsg.inference.request import Slate, SlateRequest
-from dmsg.inference.runtime.encoder import core_to_spare
 from dmsg_service.deployments.deployment import Arm
 from dmsg_service.deployments.live import Live
 from dmsg_service.errors import ApiError
@@ -149,10 +148,8 @@ class Samplers:
     def _generate_anywhere(self, arm: Arm, requests: list[SlateRequest]) -> Sequence[Slate | Exception]:
         """Here if no other small batch is, which saves the messages; otherwise in a free helper."""
         if self._sampling_here.acquire(blocking=False):
-            at_work = sum(map(math.isfinite, self._stuck_at.values()))
             try:
-                with core_to_spare.set(at_work == len(requests) == 1):
-                    return self._generate(arm, requests)
+                return self._generate(arm, requests)
             finally:
                 self._sampling_here.release()
         errand = Errand((arm.model.version, arm.catalog.version), arm.search, requests)
