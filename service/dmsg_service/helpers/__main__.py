@@ -24,7 +24,7 @@ store_at = cache(Store)
 
 def serve(service: socket.socket) -> None:
     loaded: Loaded = {}
-    loader = ThreadPoolExecutor(1, "loader", priority.step_back, (priority.BACKGROUND,))
+    loader = ThreadPoolExecutor(1, "loader", priority.step_back, (priority.SPARE_TIME,))
     for order in map(read_order, service.makefile("rb")):
         if isinstance(order, Errand):
             reply = run(loaded, order)

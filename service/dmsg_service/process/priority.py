@@ -6,6 +6,7 @@ import sys
 # Niceness. On a contended core these get about a quarter and a tenth of the time, so neither starves.
 BACKGROUND = 5  # large requests, swaps and edits
 BUILDS = 10
+SPARE_TIME = 19  # a helper's loading: it gets little more than the time that nothing else wants
 
 
 def step_back(niceness: int) -> None:
