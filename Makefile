@@ -29,7 +29,7 @@ lint: $(VENV)/.bench $(VENV)/.dev
 loadtest: $(VENV)/.loadtest ## Locust scenarios, on a service of their own unless ARGS holds --url.
 	$(BIN)/python -m loadtest $(ARGS)
 
-bench: $(VENV)/.bench ## Time DMSG beside its peers, and every feature. It takes about 11 minutes.
+bench: $(VENV)/.bench ## Time DMSG beside its peers, and every feature. It takes about 20 minutes.
 	$(BIN)/python -m loadtest.bench $(ARGS)
 
 starter: $(VENV)/.train ## Train the starter model again, from its kits.
