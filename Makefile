@@ -10,7 +10,7 @@ serve: $(VENV)/.serve ## Serve the starter model and the sample catalog. ARGS ho
 
 test: $(VENV)/.bench $(VENV)/.dev $(VENV)/.gensim ## On three processes, a file at a time. ARGS="-n 0" runs them in one.
 	.ci/tools
-	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Without a card, the first line stops this before a download of several GB.
 test-gpu:

@@ -10,6 +10,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+SLOWEST = ("training", "front", "deploy", "playground")  # folders
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest go first, so that no process is left working alone at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in SLOWEST)
 
 
 @pytest.fixture(scope="session", autouse=True)
